@@ -1,0 +1,77 @@
+"""A fitted posterior in plain arrays."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class SampledEdges(NamedTuple):
+    """Every edge of every sampled graph, ordered by target and then by sample."""
+
+    row: np.ndarray  # position of the target in Network.targets
+    sample: np.ndarray
+    source: np.ndarray
+    effect: np.ndarray
+
+
+@dataclass
+class Network:
+    """The posterior over some targets' parents.
+
+    Sources and targets are node numbers. Each array runs over the targets, or over the entries that they
+    own in turn, so posteriors over different targets join by concatenation.
+    """
+
+    targets: np.ndarray  # [target]
+    n_edges: np.ndarray  # [target]: how many of the edge entries below are each target's
+    edge_source: np.ndarray
+    edge_probability: np.ndarray
+    edge_prior: np.ndarray
+    edge_weight: np.ndarray  # posterior mean effect, counting 0 where the edge is absent
+    edge_in_map: np.ndarray
+    n_parents: np.ndarray  # [target, sample]: how many of the parent entries below are each set's
+    parent_source: np.ndarray
+    parent_effect: np.ndarray  # one posterior draw each
+    diagnostics: dict[str, np.ndarray] = field(default_factory=dict)  # each [target]
+
+    @classmethod
+    def join(cls, parts: list[Network]) -> Network:
+        """Join posteriors over different targets."""
+
+        def concatenate(records: list[dict[str, Any]]) -> dict[str, Any]:
+            join = {name: concatenate if isinstance(v, dict) else np.concatenate for name, v in records[0].items()}
+            return {name: join[name]([record[name] for record in records]) for name in join}  # type: ignore[operator]
+
+        return cls(**concatenate([vars(part) for part in parts]))
+
+    @property
+    def n_samples(self) -> int:
+        """Graphs kept."""
+        return self.n_parents.shape[1]
+
+    @property
+    def edge_row(self) -> np.ndarray:
+        """Position in `targets` of each edge's target."""
+        return np.repeat(np.arange(len(self.targets)), self.n_edges)
+
+    @property
+    def edge_target(self) -> np.ndarray:
+        """Node number of each edge's target."""
+        return np.repeat(self.targets, self.n_edges)
+
+    def sampled(self, rows: np.ndarray | None = None) -> SampledEdges:
+        """List the sampled edges into the targets at the positions `rows`, by default into all."""
+        rows = np.arange(len(self.targets)) if rows is None else rows
+        totals = self.n_parents.sum(1, dtype=np.int64)
+        lengths = totals[rows]
+        entries = np.repeat(totals.cumsum()[rows] - lengths.cumsum(), lengths) + np.arange(lengths.sum())
+        samples = np.tile(np.arange(self.n_samples, dtype=np.int32), len(rows))
+        return SampledEdges(
+            np.repeat(rows.astype(np.int32), lengths),
+            np.repeat(samples, self.n_parents[rows].ravel()),
+            self.parent_source[entries].astype(np.int32),
+            self.parent_effect[entries].astype(np.float32),
+        )

@@ -1,0 +1,79 @@
+"""Read cells from a layer of any storage, a dense piece at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+from scipy import sparse
+
+from .._log import logger, some
+
+_SCVELO_KEYS = ("Ms", "velocity")
+_DYNAMO_KEYS = ("M_s", "velocity_S")
+_PILOT_VALUES = 2 * 10**7
+_PILOT_RUNS = 100
+
+
+def layer_keys(adata: AnnData, xkey: str, vkey: str) -> tuple[str, str] | None:
+    """Return the state and velocity layers if both exist. The defaults also stand for dynamo's names."""
+    options = [(xkey, vkey), _DYNAMO_KEYS] if (xkey, vkey) == _SCVELO_KEYS else [(xkey, vkey)]
+    return next((keys for keys in options if all(key in adata.layers for key in keys)), None)
+
+
+class Layers:
+    """The layers of an AnnData: dense or sparse, in memory, on disk or in dask."""
+
+    def __init__(self, adata: AnnData, xkey: str, vkey: str) -> None:
+        keys = layer_keys(adata, xkey, vkey)
+        if keys is None:
+            present = some([key for key in adata.layers if key is not None], 20) or "none"
+            raise KeyError(
+                f"There is no layer {some(key for key in (xkey, vkey) if key not in adata.layers)}; the layers are "
+                f"{present}. Run scv.pp.moments(adata) and scv.tl.velocity(adata) first, name other layers "
+                "with xkey= and vkey=, or for a time course call sdg.pp.pair_timepoints(adata)."
+            )
+        if keys != (xkey, vkey):
+            logger.info(f"    using dynamo's layers {some(keys)}")
+        self.xkey, self.vkey = keys
+        self._adata = adata
+        self._open: dict[str, Any] = {}
+        self._piece = int(np.clip(2**23 // max(adata.n_vars, 1), 1024, 8192))
+
+    def __contains__(self, key: str | None) -> bool:
+        return key is not None and key in self._adata.layers
+
+    def pieces(self, cells: np.ndarray) -> Iterator[np.ndarray]:
+        """Split sorted cell numbers into pieces that are small enough to hold."""
+        return (cells[start : start + self._piece] for start in range(0, len(cells), self._piece))
+
+    def pilot(self, cells: np.ndarray) -> np.ndarray:
+        """Pick a few thousand of the cells, in runs because those are quick to read from disk."""
+        limit = int(np.clip(_PILOT_VALUES // self._adata.n_vars, 1000, 5000))
+        if len(cells) <= limit:
+            return cells
+        return np.concatenate([run[: limit // _PILOT_RUNS] for run in np.array_split(cells, _PILOT_RUNS)])
+
+    def read(self, key: str, cells: np.ndarray, genes: np.ndarray | None = None) -> np.ndarray:
+        """Read [cell, gene] values as float32. The result may share memory with the layer."""
+        if key not in self._open:
+            layer = self._adata.layers[key]
+            self._open[key] = layer.tocsr() if sparse.issparse(layer) else layer
+        layer = self._open[key]
+        if isinstance(layer, np.ndarray) or sparse.issparse(layer):
+            runs = [cells]
+        else:  # one read for each stretch of the file that holds wanted cells
+            ends = (np.diff(cells // self._piece) > 0) & (np.diff(cells) > 1)
+            runs = np.split(cells, np.flatnonzero(ends) + 1)
+        parts = []
+        for run in runs:
+            in_memory = isinstance(layer, np.ndarray) or sparse.issparse(layer)
+            contiguous = run[-1] - run[0] + 1 == len(run)
+            part = layer[run] if in_memory and not contiguous else layer[int(run[0]) : int(run[-1]) + 1]
+            part = part.compute() if hasattr(part, "compute") else part
+            part = part if part.shape[0] == len(run) else part[run - run[0]]
+            part = part.toarray() if sparse.issparse(part) else np.asarray(part)
+            parts.append((part if genes is None else part.take(genes, 1)).astype(np.float32, copy=False))
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)

@@ -1,0 +1,7 @@
+"""Tidy tables and arrays from a stored result."""
+
+from ._diagnostics import diagnostics, left_out
+from ._edges import edges
+from ._samples import graph_samples
+
+__all__ = ["diagnostics", "edges", "graph_samples", "left_out"]

@@ -1,0 +1,5 @@
+"""Priors over networks."""
+
+from ._config import Edges, Sparse
+
+__all__ = ["Edges", "Sparse"]

@@ -1,0 +1,58 @@
+"""What every sampler provides."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._engine.reward import Reward
+from ..models._base import Model
+
+
+class Size(NamedTuple):
+    """The dimensions of a fit."""
+
+    n_targets: int
+    n_candidates: int  # the most that any target may choose from
+    max_parents: int
+    n_bags: int
+    n_samples: int
+
+
+@dataclass
+class Draws:
+    """A sampler's answer for a batch of targets."""
+
+    parents: Tensor  # [problem, draw, width], the free parents only
+    inclusion: Tensor  # [target, candidate]
+    diagnostics: dict[str, Tensor] = field(default_factory=dict)  # each [target]
+
+
+class Trained(ABC):
+    """A sampler that is ready to draw."""
+
+    history: dict[str, np.ndarray]  # training curves, by name
+
+    @abstractmethod
+    def sample(self, reward: Reward, n_draws: int, generator: torch.Generator) -> Draws:
+        """Draw `n_draws` parent sets for every problem."""
+
+
+class Sampler(ABC):
+    """Base class of the samplers in :mod:`scdyngfn.samplers`."""
+
+    def check(self, model: Model, size: Size) -> None:  # noqa: B027
+        """Refuse a model or a size that this sampler cannot handle, before any work starts."""
+
+    def values_per_target(self, size: Size, n_columns: int) -> int:
+        """How large the biggest tensor grows with each target; batches are sized by it."""
+        return max(size.n_samples // 4, size.n_bags) * max(n_columns, 32)
+
+    @abstractmethod
+    def train(self, reward: Reward, generator: torch.Generator) -> Trained:
+        """Learn from a sample of the targets whatever serves all of them."""

@@ -1,0 +1,112 @@
+"""Enumeration of the lattice of parent sets."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import lru_cache
+from math import comb
+
+import torch
+from torch import Tensor
+
+from .._engine import sets
+from .._engine.reward import Reward
+from ..models._base import Model
+from ._base import Draws, Sampler, Size, Trained
+
+_MAX_PER_TARGET = 2**22
+_MAX_TOTAL = 2 * 10**8
+
+
+def count_sets(n_candidates: int, max_parents: int) -> int:
+    """Count the sets of at most `max_parents`."""
+    return sum(comb(n_candidates, k) for k in range(max_parents + 1))
+
+
+@lru_cache(maxsize=2)
+def lattice(n_candidates: int, max_parents: int) -> tuple[Tensor, ...]:
+    """All sets [set, size] of each size up to `max_parents`."""
+    levels = [sets.empty(1, torch.device("cpu"))]
+    for _ in range(min(max_parents, n_candidates)):
+        last = sets.widen(levels[-1].flip(1), 1)
+        row, candidate = (torch.arange(n_candidates) > last).nonzero(as_tuple=True)
+        levels.append(torch.cat([levels[-1][row], candidate[:, None]], 1))
+    return tuple(levels)
+
+
+def enumerate_sets(reward: Reward, max_parents: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Score every set of each target's permitted candidates.
+
+    Returns those candidates [target, position], the sets of positions [set, width], and the log rewards
+    [problem, set].
+    """
+    permitted = sets.from_mask(reward.prior.log_odds.isfinite())
+    levels = [level.to(reward.device) for level in lattice(permitted.shape[1], max_parents)]
+    scores = []
+    for level in levels:
+        for part in level.split(max(2**20 // reward.n_problems // max(level.shape[1], 1), 1)):
+            parents = permitted[:, part].repeat_interleave(reward.n_bags, 0).flatten(0, 1)
+            valid = (parents >= 0).all(1)
+            score = torch.full((len(parents),), -torch.inf, dtype=torch.float64, device=reward.device)
+            if valid.any():
+                score[valid] = reward.score(reward.problems(len(part))[valid], parents[valid])
+            scores.append(score.view(reward.n_problems, -1))
+    return permitted, sets.stack(levels), torch.cat(scores, 1)
+
+
+def at_positions(permitted: Tensor, positions: Tensor) -> Tensor:
+    """Turn sets of positions [problem, draw, width] from :func:`enumerate_sets` into sets of candidates."""
+    table = sets.widen(permitted, permitted.shape[1] + 1).repeat_interleave(len(positions) // len(permitted), 0)
+    return table[torch.arange(len(table), device=table.device)[:, None, None], positions]
+
+
+@dataclass(frozen=True)
+class Exact(Sampler, Trained):
+    """Score every parent set up to `max_parents`: no sampling error in the probabilities, but small problems only.
+
+    Examples
+    --------
+    >>> sdg.tl.fit_posterior(adata, regulators="is_tf", sampler="exact")
+    """
+
+    def check(self, model: Model, size: Size) -> None:
+        def fits(n_candidates: int, max_parents: int) -> bool:
+            per_target = count_sets(n_candidates, max_parents) * size.n_bags
+            return per_target <= _MAX_PER_TARGET and per_target * size.n_targets <= _MAX_TOTAL
+
+        if fits(size.n_candidates, size.max_parents):
+            return
+        depth = max((k for k in range(size.max_parents) if fits(size.n_candidates, k)), default=0)
+        width = max((c for c in range(size.n_candidates) if fits(c, size.max_parents)), default=0)
+        total = float(count_sets(size.n_candidates, size.max_parents) * size.n_bags * size.n_targets)
+        cures = [f"max_parents={depth}"] * (depth > 0) + [f"at most {width} regulators"] * (width > 0)
+        raise ValueError(
+            f"Too large to enumerate: {size.n_targets} targets in {size.n_bags} bags, with up to {size.max_parents} "
+            f"parents among {size.n_candidates} regulators, make {total:.1e} parent sets. The limits are "
+            f"{_MAX_TOTAL:.0e} in all and {_MAX_PER_TARGET:.0e} per target. "
+            f"What would fit: {', or '.join([*cures, 'sampler=' + repr('gflownet')])}."
+        )
+
+    def values_per_target(self, size: Size, n_columns: int) -> int:
+        return max(count_sets(size.n_candidates, size.max_parents) * size.n_bags, super().values_per_target(size, n_columns))
+
+    def train(self, reward: Reward, generator: torch.Generator) -> Trained:
+        return self
+
+    def sample(self, reward: Reward, n_draws: int, generator: torch.Generator) -> Draws:
+        permitted, positions, scores = enumerate_sets(reward, int(reward.prior.limit.max()))
+        probability = scores.softmax(1)
+        mixture = probability.view(reward.n_targets, reward.n_bags, -1).mean(1)
+        by_position = mixture.new_zeros(reward.n_targets, permitted.shape[1] + 1)
+        for column in positions.T:
+            by_position.index_add_(1, column + 1, mixture)
+        inclusion = mixture.new_zeros(reward.n_targets, reward.n_candidates + 1)
+        inclusion.scatter_(1, permitted + 1, by_position[:, 1:])
+
+        chosen = torch.multinomial(probability, n_draws, replacement=True, generator=generator)
+        ones = torch.ones_like(mixture[:, 0])
+        return Draws(
+            sets.compact(at_positions(permitted, positions[chosen])),
+            inclusion[:, 1:].float(),
+            {"efficiency": ones, "mc_error": 0 * ones},
+        )

@@ -1,0 +1,97 @@
+"""Forward and backward policies of the GFlowNet."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from math import sqrt
+
+import torch
+from torch import Tensor, nn
+
+from .._engine import sets
+from .._engine.reward import States
+from ._memory import Memory
+
+
+def weights(generator: torch.Generator, *shape: int, gain: float = 1.0) -> nn.Parameter:
+    """Draw a layer's weights [..., input, output] without touching torch's global generator."""
+    return nn.Parameter(torch.randn(shape, generator=generator, device=generator.device) * gain / sqrt(shape[-2]))
+
+
+class Policy(nn.Module, ABC):
+    """Logits for adding each candidate and for stopping. An untrained policy is uniform."""
+
+    learning_rate: float
+
+    @abstractmethod
+    def features(self, states: States, memory: Memory) -> list[Tensor]:
+        """Compute the inputs, which do not depend on the parameters. The first is 0 or -inf per candidate."""
+
+    @abstractmethod
+    def forward(self, features: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """Return the logits of adding [state, candidate] and of stopping [state]."""
+
+
+def permitted(gains: Tensor) -> Tensor:
+    """Return 0 for the candidates that can be added and -inf for the others."""
+    return gains.nan_to_num(neginf=0).sub_(gains).neg_()
+
+
+class GuidedPolicy(Policy):
+    """One small network for all targets, bags and groups.
+
+    It sees no gene identities. From a summary of the state it decides how much to trust each of five clues
+    about a candidate, which are built from its exact gain in reward and from the memory.
+    """
+
+    learning_rate = 0.04
+    _N_CLUES, _N_SUMMARIES, _N_HIDDEN = 5, 7, 16
+
+    def __init__(self, generator: torch.Generator) -> None:
+        super().__init__()
+        self.hidden = weights(generator, self._N_SUMMARIES, self._N_HIDDEN)
+        self.output = weights(generator, self._N_SUMMARIES + self._N_HIDDEN, self._N_CLUES + 1, gain=0)
+
+    def features(self, states: States, memory: Memory) -> list[Tensor]:
+        gain = states.gains.clamp(min=-30)
+        remembered = memory.log_inclusion.index_select(0, states.problem)
+        both = torch.minimum(gain, remembered)
+        top = gain.amax(1, keepdim=True)
+        clues = [both, remembered, gain.clamp(max=0), gain.clamp(min=0).log1p_(), (gain - top).clamp_(min=-8)]
+
+        gap = (states.log_reward - memory.best[states.problem]).float().clamp(max=3)
+        size = sets.sizes(states.parents)
+        held = sets.lookup(memory.log_inclusion, states.problem, states.parents).exp().sum(1)
+        held -= states.parents.shape[1] - size
+        missing = memory.log_inclusion.exp().sum(1)[states.problem] - held
+        summary = [
+            torch.ones_like(gap),
+            torch.asinh(gap),
+            gap.clamp(min=-20) / 4,
+            torch.asinh(top[:, 0]) / 2,
+            both.amax(1) / 4,
+            missing.clamp(min=0).log1p(),
+            torch.log1p(size - held + 1e-3),
+        ]
+        return [permitted(states.gains), torch.stack(summary, 1), *clues]
+
+    def forward(self, features: list[Tensor]) -> tuple[Tensor, Tensor]:
+        mask, summary, *clues = features
+        output = torch.cat([summary, torch.tanh(summary @ self.hidden)], 1) @ self.output
+        trust = (output[:, 1:] / 8).split(1, 1)
+        logits = torch.addcmul(mask, trust[0], clues[0])
+        for weight, clue in zip(trust[1:], clues[1:], strict=True):
+            logits.addcmul_(weight, clue)
+        return logits, output[:, 0]
+
+
+class Backward(nn.Module):
+    """Remove the parents that the memory doubts first, so that the forward policy need not cover every order."""
+
+    def __init__(self, learned: bool, device: torch.device) -> None:
+        super().__init__()
+        self.doubt = nn.Parameter(torch.zeros((), device=device), requires_grad=learned)
+
+    def forward(self, memory: Memory, problem: Tensor, parents: Tensor) -> Tensor:
+        """Logit [set, width] of removing each parent."""
+        return -self.doubt * sets.lookup(memory.log_inclusion, problem, parents)

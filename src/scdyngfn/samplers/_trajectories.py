@@ -1,0 +1,83 @@
+"""Paths from the empty set to a parent set. A row of parents, in the order of their adding, is a trajectory."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .._engine import sets
+from .._engine.reward import Reward
+from ._memory import Memory
+from ._moves import choose
+from ._policy import Backward, Policy
+
+
+def log_backward(backward: Backward, memory: Memory, problem: Tensor, order: Tensor) -> Tensor:
+    """Log probability [trajectory, step] of undoing each step, and 0 past the end."""
+    logits = backward(memory, problem, order)
+    return (logits - logits.logcumsumexp(1)).masked_fill(order < 0, 0)
+
+
+def shuffle(backward: Backward, memory: Memory, problem: Tensor, parents: Tensor, generator: torch.Generator) -> Tensor:
+    """Draw a trajectory to each set from the backward policy."""
+    wait = torch.empty(parents.shape, device=parents.device).exponential_(generator=generator).log()
+    rank = (backward(memory, problem, parents) - wait).masked_fill(parents < 0, torch.inf)
+    return parents.gather(1, rank.argsort(1))
+
+
+def roll_out(
+    reward: Reward, policy: Policy, memory: Memory, problem: Tensor, generator: torch.Generator, temperature: float = 1
+) -> tuple[Tensor, Tensor]:
+    """Follow the forward policy. Returns the trajectories and log R(S) − log P_F(τ)."""
+    order = sets.empty(len(problem), reward.device)
+    log_ratio = torch.zeros(len(problem), dtype=torch.float64, device=reward.device)
+    active = torch.arange(len(problem), device=reward.device)
+    while len(active):
+        states = reward.extend(problem[active], order[active])
+        logits, stop = policy(policy.features(states, memory))
+        if temperature != 1:
+            logits, stop = logits / temperature, stop / temperature
+        top = torch.maximum(logits.amax(1), stop)
+        added, weights, total = choose(logits, stop, states.inverse, generator)
+        ending = (states.log_reward - (stop - top))[states.inverse]
+        adding = -sets.lookup(weights, states.inverse, added[:, None])[:, 0].log()
+        log_ratio[active] += torch.where(added < 0, ending, adding) + total.log()[states.inverse]
+        order = sets.widen(order, order.shape[1] + 1)
+        order[active, -1] = added
+        active = active[added >= 0]
+    return order[:, :-1], log_ratio
+
+
+class Batch(NamedTuple):
+    """Trajectories with every state on them scored, ready for any number of gradient steps."""
+
+    problem: Tensor  # [trajectory]
+    order: Tensor  # [trajectory, step]
+    state: Tensor  # [trajectory, step + 1], staying at the last state past the end
+    log_reward: Tensor  # [state], relative to the best that the memory has seen
+    features: list[Tensor]
+
+    @classmethod
+    def of(cls, reward: Reward, policy: Policy, memory: Memory, problem: Tensor, order: Tensor) -> Batch:
+        """Score every prefix of the trajectories."""
+        steps = torch.arange(order.shape[1] + 1, device=order.device)
+        prefixes = order[:, None].masked_fill(steps[:-1] >= steps[:, None], -1)
+        states = reward.extend(problem.repeat_interleave(len(steps)), prefixes.flatten(0, 1))
+        log_reward = (states.log_reward - memory.best[states.problem]).float()
+        return cls(problem, order, states.inverse.view(len(problem), -1), log_reward, policy.features(states, memory))
+
+    def log_forward(self, policy: Policy) -> tuple[Tensor, Tensor]:
+        """Log probabilities of each step [trajectory, step] and of stopping [trajectory, step + 1]."""
+        logits, stop = policy(self.features)
+        log_probs = torch.cat([stop[:, None], logits], 1).log_softmax(1)
+        start = self.state * log_probs.shape[1]
+        flat = log_probs.flatten()
+        return flat.gather(0, (start[:, :-1] + self.order + 1).flatten()).view_as(self.order).masked_fill(self.order < 0, 0), flat.gather(0, start.flatten()).view_as(start)
+
+    def log_partition(self, policy: Policy, backward: Backward, memory: Memory) -> Tensor:
+        """Estimate log Z [trajectory, step + 1] from stopping at each state. A perfect policy makes all equal."""
+        log_step, log_stop = self.log_forward(policy)
+        balance = (log_backward(backward, memory, self.problem, self.order) - log_step).cumsum(1)
+        return self.log_reward[self.state] - log_stop + torch.nn.functional.pad(balance, (1, 0))
