@@ -109,16 +109,13 @@ def _decode(record: Mapping[str, Any]) -> Result:
 
 def _matrices(result: Result, key: str) -> dict[str, sparse.csr_matrix]:
     matrices: dict[str, sparse.csr_matrix] = {}
-    shape = (len(result.genes),) * 2
     for group, fit in result.fits.items():
         network = fit.network
         suffix = "" if group is None else "_" + group.replace("/", "_").replace("\\", "_")
         while f"{key}_prob{suffix}" in matrices:
             suffix += "_"
         for name, values in [("prob", network.edge_probability), ("weight", network.edge_weight), ("map", network.edge_in_map)]:
-            matrix = sparse.csr_matrix((values, (network.edge_source, network.edge_target)), shape=shape)
-            matrix.eliminate_zeros()
-            matrices[f"{key}_{name}{suffix}"] = matrix
+            matrices[f"{key}_{name}{suffix}"] = network.matrix(values, len(result.genes))
     return matrices
 
 

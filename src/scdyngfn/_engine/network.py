@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 
 class SampledEdges(NamedTuple):
@@ -61,6 +62,12 @@ class Network:
     def edge_target(self) -> np.ndarray:
         """Node number of each edge's target."""
         return np.repeat(self.targets, self.n_edges)
+
+    def matrix(self, values: np.ndarray, n_nodes: int) -> sparse.csr_matrix:
+        """Arrange one value per edge as [source, target]."""
+        matrix = sparse.csr_matrix((values, (self.edge_source, self.edge_target)), shape=(n_nodes, n_nodes))
+        matrix.eliminate_zeros()
+        return matrix
 
     def sampled(self, rows: np.ndarray | None = None) -> SampledEdges:
         """List the sampled edges into the targets at the positions `rows`, by default into all."""

@@ -13,6 +13,7 @@ from .._engine.summary import Nodes
 from .kinetics import Kinetics, two_slopes
 from .layers import Layers
 
+_OFFSET = 0.2  # of a regulator's mean; it keeps the square root from magnifying counts near zero
 _MIN_OWN_SHARE = 0.15
 
 
@@ -74,12 +75,14 @@ def stream(
         rescale = _ratio(smooth.mean(0), raw.mean(0))
         share = own_share(smooth, raw * rescale, layers.read(unspliced, pilot, genes))
 
+        offset = _OFFSET * smooth.mean(0)
+
         def blend(rows: np.ndarray) -> np.ndarray:
             return layers.read(layers.xkey, rows, genes) * (1 - share) + layers.read(spliced, rows, genes) * (share * rescale)
 
         def values(rows: np.ndarray) -> list[np.ndarray]:
-            parts = blend(rows), layers.read(unspliced, rows, targets)
-            return [np.sqrt(np.fmax(part, 0, out=part), out=part) for part in parts]
+            parts = blend(rows) + offset, layers.read(unspliced, rows, targets)
+            return [np.sqrt(np.fmax(part, 0)) for part in parts]
 
         regulator_units = _ratio(smooth.std(0), blend(pilot).std(0))
         noisy, averaged = (layers.read(str(key), pilot, targets) for key in (unspliced, kinetics.unspliced))

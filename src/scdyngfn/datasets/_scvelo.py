@@ -47,7 +47,8 @@ def add_velocity(adata: AnnData, *, n_neighbors: int = 30, normalize: bool = Tru
             scv.pp.normalize_per_cell(adata)
         sc.pp.log1p(adata)
         sc.pp.pca(adata, n_comps=min(30, min(adata.shape) - 1))
-        sc.pp.neighbors(adata, n_neighbors=n_neighbors)
+        # scVelo uses only who neighbours whom; UMAP's weights would cost a minute of compilation.
+        sc.pp.neighbors(adata, n_neighbors=n_neighbors, method="gauss", transformer="sklearn")
         scv.pp.moments(adata, n_pcs=None, n_neighbors=None)
         scv.tl.velocity(adata, mode="deterministic")
     finally:

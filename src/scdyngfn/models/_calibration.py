@@ -17,8 +17,8 @@ from ._gaussian import Projector, log_evidence
 from ._views import Correlations
 
 _MIN_SQUARED_Z = 4.0  # a forward search ends at a step that no prior would accept
+_CREDIBLE = 3  # parents after which a target's inflation is read: further ones may only be soaking it up
 _MAX_G = 1e8
-_POOLING = 0.6  # weight of the typical target in each target's log inflation
 
 
 class Path(NamedTuple):
@@ -65,26 +65,26 @@ def forward_search(correlations: Correlations, own_column: Tensor, n_regulators:
     return Path(unexplained, null_variance, int(is_regulator.sum()), m)
 
 
-def weigh(path: Path, n_cells: int, ceiling: float, typical: Tensor | float | None) -> Evidence:
+def weigh(path: Path, n_cells: int, ceiling: float, typical: Tensor | None, *, fixed: bool = False) -> Evidence:
     """Find the effective count and the best set that agree with each other, from `ceiling` downwards.
 
-    `typical` is the inflation that each problem's own is pooled with. With ``nan`` nothing is pooled, and
-    with None the count stays at the ceiling.
+    An inflation below the `typical` one, if that is given, is pulled halfway up to it. With `fixed` the count
+    stays at the ceiling.
     """
     n_columns = torch.arange(path.unexplained.shape[1]) * path.n_basis
     log_prior = log_size_prior(torch.tensor([path.n_regulators]), EXPECTED_PARENTS, len(n_columns) - 1)
     n_eff = torch.full((len(path.unexplained), 1), ceiling, dtype=torch.float64)
     left = path.unexplained.clamp(1e-16, 1)
-    for remaining in reversed(range(1 if typical is None else 4)):
+    for remaining in reversed(range(1 if fixed else 4)):
         # The empirical-Bayes g is the F statistic less 1. Its floor says that an edge has a sizeable effect.
         f_statistic = (1 - left) / left * (n_eff - n_columns) / n_columns.clamp(min=1)
         g = torch.maximum(f_statistic - 1, (n_eff / 10).clamp(min=10)).clamp(max=_MAX_G)
         score = log_evidence(left, n_columns, n_eff, g) + log_prior
         best = score.masked_fill(path.unexplained.isinf(), -torch.inf).argmax(1, keepdim=True)
-        inflation = (n_cells * path.null_variance.gather(1, best)).clamp(min=1)
+        read_at = best if typical is None else best.clamp(max=_CREDIBLE)
+        inflation = (n_cells * path.null_variance.gather(1, read_at)).clamp(min=1)
         if remaining:
-            centre = torch.as_tensor(typical).reshape(-1, 1)
-            pooled = torch.where(centre.isnan(), inflation, inflation ** (1 - _POOLING) * centre**_POOLING)
+            pooled = inflation if typical is None else inflation.maximum((inflation * typical[:, None]).sqrt())
             n_eff = (n_cells / pooled).clamp(max=ceiling)
     penalty = log_prior - n_columns / 2 * torch.log1p(g)
     g, left, penalty = (values.gather(1, best)[:, 0] for values in (g, left, penalty))

@@ -62,11 +62,11 @@ class Regression(Likelihood):
         reference = spread(data.n_targets, _N_REFERENCE)
         correlations = levels.correlations(moments.yx[:, reference], moments.yy[:, reference])
         path = forward_search(correlations, own_column[reference], data.n_regulators, ceiling, options.max_parents)
-        evidence = weigh(path, n, ceiling, torch.nan)
+        evidence = weigh(path, n, ceiling, None)
         inflation = evidence.inflation.view(-1, len(clumping)).median(0).values
         suspected = data.smoothing > 1 and (few_genes or inflation[0] > _MIN_INFLATION / 2)
         dependent = bool(data.from_counts or suspected or inflation[0] > _MIN_INFLATION)
-        ceiling = min(ceiling, n * _BAG_SHARE) if dependent else min(n, data.max_n_eff)
+        ceiling = min(ceiling, n / 2) if dependent else min(n, data.max_n_eff)
 
         n_bags = options.n_bags if options.n_bags != "auto" else N_BAGS if dependent else 1
         n_levels, weights = 1, np.ones((1, n_blocks))
@@ -99,7 +99,7 @@ class Regression(Likelihood):
         correlations = self.levels.correlations(self.yx, self.yy)
         path = forward_search(correlations, self.own_column, self.n_regulators, self.ceiling, self.depth)
         typical = None if self.typical_inflation is None else self.typical_inflation.repeat(len(self.own_column))
-        return weigh(path, self.n_cells, self.ceiling, typical)
+        return weigh(path, self.n_cells, self.ceiling, typical, fixed=typical is None)
 
     def scorer(self, device: torch.device) -> GaussianScorer:
         evidence = self._evidence()
