@@ -38,7 +38,9 @@ def datasets():
 
 
 def labelled(adata, scores=None, **options):
-    return sdg.metrics.labelled_edges(fit(adata, **options) if scores is None else scores, adata.uns["true_grn"])
+    return sdg.metrics.labelled_edges(
+        fit(adata, **options) if scores is None else scores, adata.uns["true_grn"]
+    )
 
 
 def peer_scores(adata):
@@ -60,7 +62,9 @@ def ranking():
         rows[name] = {method: sdg.metrics.auprc(table) for method, table in tables.items()}
         rows[name]["chance"] = tables["scdyngfn"]["true"].mean()
     table = pd.DataFrame(rows).T
-    means = {f"{kind}, mean": table[table.index.str.startswith(kind)].mean() for kind in ("SERGIO", "simulator")}
+    means = {
+        f"{kind}, mean": table[table.index.str.startswith(kind)].mean() for kind in ("SERGIO", "simulator")
+    }
     return pd.concat([table, pd.DataFrame(means).T])
 
 
@@ -70,7 +74,11 @@ def calibration():
     for name, adata in datasets().items():
         table = labelled(adata)
         listed = sdg.get.edges(adata, fdr=0.1)[["source", "target"]].assign(listed=True)
-        parts.append(table.merge(listed, how="left").assign(data=name.split()[0].strip(","), auprc=sdg.metrics.auprc(table)))
+        parts.append(
+            table.merge(listed, how="left").assign(
+                data=name.split()[0].strip(","), auprc=sdg.metrics.auprc(table)
+            )
+        )
     table = pd.concat(parts)
     rows = {}
     for name, part in [*table.groupby("data"), ("SERGIO and simulator", table[table["data"] != "dyngen"])]:
@@ -120,7 +128,10 @@ def halves():
     for split in range(4):
         order = np.random.default_rng(SEED + split).permutation(3696)
         a, b = (fit(pancreas(np.sort(cells))).to_numpy() for cells in np.split(order, 2))
-        rows[f"split {split}"] = {"confident": (a > 0.9).sum() + (b > 0.9).sum(), "confirmed": (b[a > 0.9] > 0.5).sum() + (a[b > 0.9] > 0.5).sum()}
+        rows[f"split {split}"] = {
+            "confident": (a > 0.9).sum() + (b > 0.9).sum(),
+            "confirmed": (b[a > 0.9] > 0.5).sum() + (a[b > 0.9] > 0.5).sum(),
+        }
     table = pd.DataFrame(rows).T
     table.loc["all"] = table.sum()
     return table.assign(share=table["confirmed"] / table["confident"])
@@ -131,8 +142,13 @@ def references():
     adata = pancreas()
     rows = {}
     for method, scores in {"scdyngfn": fit(adata), **peer_scores(adata)}.items():
-        tables = {n: sdg.metrics.labelled_edges(scores, DATA / "networks" / f"{n}_mouse.csv.gz", covered_only=True) for n in ("collectri", "chipseq")}
-        rows[method] = {name: sdg.metrics.early_precision(table, ratio=True) for name, table in tables.items()}
+        tables = {
+            n: sdg.metrics.labelled_edges(scores, DATA / "networks" / f"{n}_mouse.csv.gz", covered_only=True)
+            for n in ("collectri", "chipseq")
+        }
+        rows[method] = {
+            name: sdg.metrics.early_precision(table, ratio=True) for name, table in tables.items()
+        }
     rows["edges in the reference"] = {name: table["true"].sum() for name, table in tables.items()}
     return pd.DataFrame(rows).T
 
@@ -150,7 +166,10 @@ def sampler_error():
     for route, counts in [("default", True), ("without counts", False)]:
         options = {"n_bags": 1, "targets": None, "model": sdg.models.Linear(counts=counts)}
         exact = fit(adata, sampler="exact", **options)[sdg.get.diagnostics(adata).index]
-        rows[route] = {n: (fit(adata, sampler=s, **options)[exact.columns] - exact).abs().max().mean() for n, s in samplers.items()}
+        rows[route] = {
+            n: (fit(adata, sampler=s, **options)[exact.columns] - exact).abs().max().mean()
+            for n, s in samplers.items()
+        }
     return pd.DataFrame(rows)
 
 

@@ -39,7 +39,9 @@ def grnboost2(adata, regulators, targets, layer=None):
     x = dense(adata.X if layer is None else adata.layers[layer])
     tf_names, names = list(adata.var_names[regulators]), adata.var_names[targets]
     parts = np.array_split(np.flatnonzero(targets), min(8 * CORES, len(names)))
-    links = Parallel(CORES)(delayed(_boost)(x[:, regulators], tf_names, adata.var_names[p], x[:, p]) for p in parts)
+    links = Parallel(CORES)(
+        delayed(_boost)(x[:, regulators], tf_names, adata.var_names[p], x[:, p]) for p in parts
+    )
     scores = np.zeros((len(tf_names), len(names)))
     for column, table in enumerate(table for part in links for table in part):
         scores[[tf_names.index(tf) for tf in table["TF"]], column] = table["importance"]
@@ -67,7 +69,9 @@ def ridge(adata, regulators, targets):
     x, y = standardized(adata.layers["Ms"])[:, regulators], standardized(adata.layers["Mu"])[:, targets]
     inverse = np.linalg.inv(x.T @ x / len(x) + 0.1 * np.eye(x.shape[1]))
     slopes = inverse @ x.T @ y / len(x)
-    for row, column in zip(*np.nonzero(np.flatnonzero(regulators)[:, None] == np.flatnonzero(targets)), strict=True):
+    for row, column in zip(
+        *np.nonzero(np.flatnonzero(regulators)[:, None] == np.flatnonzero(targets)), strict=True
+    ):
         slopes[:, column] -= inverse[row] * slopes[row, column] / inverse[row, row]
     return np.abs(slopes)
 

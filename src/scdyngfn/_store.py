@@ -41,6 +41,8 @@ class Result:
     fits: dict[str | None, Fit]  # by group; None without groupby
     skipped_groups: dict[str, str]
     training: dict[str, np.ndarray]
+    latent: np.ndarray  # node numbers of inferred hidden regulators
+    masked_cells: np.ndarray  # names of the cells that mask_obs excluded
 
 
 @dataclass
@@ -84,9 +86,14 @@ def _encode(result: Result, varp_keys: list[str]) -> dict[str, Any]:
         "labels": _text(result.genes.labels),
         "settings": {name: value for name, value in result.settings.items() if value is not None},
         "groups": _text(group for group in result.fits if group is not None),
-        "skipped_groups": {"group": _text(result.skipped_groups), "reason": _text(result.skipped_groups.values())},
+        "skipped_groups": {
+            "group": _text(result.skipped_groups),
+            "reason": _text(result.skipped_groups.values()),
+        },
         "fits": fits,
         "training": result.training,
+        "latent": result.latent,
+        "masked_cells": _text(result.masked_cells),
         "varp_keys": _text(varp_keys),
     }
 
@@ -102,9 +109,19 @@ def _decode(record: Mapping[str, Any]) -> Result:
         fit = dict(record["fits"][str(number)])
         left_out = pd.DataFrame({name: _text(fit["left_out"][name]) for name in ("gene", "role", "reason")})
         network = Network(**{name: fit[name] for name in Network.__dataclass_fields__})
-        fits[group] = Fit(network, fit["regulators"], dict(fit["scales"]), left_out, int(fit["n_cells_left_out"]))
+        fits[group] = Fit(
+            network, fit["regulators"], dict(fit["scales"]), left_out, int(fit["n_cells_left_out"])
+        )
     skipped = dict(zip(record["skipped_groups"]["group"], record["skipped_groups"]["reason"], strict=True))
-    return Result(Genes(record["genes"], record["labels"]), dict(record["settings"]), fits, skipped, dict(record["training"]))
+    return Result(
+        Genes(record["genes"], record["labels"]),
+        dict(record["settings"]),
+        fits,
+        skipped,
+        dict(record["training"]),
+        record["latent"],
+        record["masked_cells"],
+    )
 
 
 def _matrices(result: Result, key: str) -> dict[str, sparse.csr_matrix]:
@@ -114,8 +131,9 @@ def _matrices(result: Result, key: str) -> dict[str, sparse.csr_matrix]:
         suffix = "" if group is None else "_" + group.replace("/", "_").replace("\\", "_")
         while f"{key}_prob{suffix}" in matrices:
             suffix += "_"
-        for name, values in [("prob", network.edge_probability), ("weight", network.edge_weight), ("map", network.edge_in_map)]:
-            matrices[f"{key}_{name}{suffix}"] = network.matrix(values, len(result.genes))
+        matrices[f"{key}_prob{suffix}"] = network.probabilities(len(result.genes))
+        matrices[f"{key}_weight{suffix}"] = network.matrix(network.edge_weight, len(result.genes))
+        matrices[f"{key}_map{suffix}"] = network.matrix(network.edge_in_map, len(result.genes))
     return matrices
 
 

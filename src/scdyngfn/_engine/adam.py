@@ -1,16 +1,24 @@
-"""Adam through torch's functional form: the optimiser classes import the compiler, which takes seconds."""
+"""Seeded weights and their optimiser."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from math import sqrt
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim.adam import adam
 
 
+def weights(generator: torch.Generator, *shape: int, gain: float = 1.0) -> nn.Parameter:
+    """Draw a layer's weights [..., input, output] without touching torch's global generator."""
+    return nn.Parameter(
+        torch.randn(shape, generator=generator, device=generator.device) * gain / sqrt(shape[-2])
+    )
+
+
 class Adam:
-    """Descend on some parameters."""
+    """Adam through torch's functional form: the optimiser classes import the compiler, which takes seconds."""
 
     def __init__(self, parameters: Iterable[Tensor]) -> None:
         self._parameters = [p for p in parameters if p.requires_grad]
@@ -20,7 +28,9 @@ class Adam:
 
     def step(self, loss: Tensor, learning_rate: float) -> None:
         """Take one step down `loss`."""
-        gradients = list(torch.autograd.grad(loss, self._parameters, allow_unused=True, materialize_grads=True))
+        gradients = list(
+            torch.autograd.grad(loss, self._parameters, allow_unused=True, materialize_grads=True)
+        )
         with torch.no_grad():
             adam(
                 *(self._parameters, gradients, self._means, self._squares, [], self._steps),

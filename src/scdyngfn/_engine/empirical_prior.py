@@ -43,7 +43,11 @@ def learn_prior(
     # Weak hyperpriors keep a fit of a few targets near the starting values.
     if learn_listed:
         grid = torch.linspace(-4.5, 2.25, 19).sigmoid()
-        fit = torch.tensor([log_likelihood(parents, p) for p in grid.tolist()]) + grid.log() + 2 * torch.log1p(-grid)
+        fit = (
+            torch.tensor([log_likelihood(parents, p) for p in grid.tolist()])
+            + grid.log()
+            + 2 * torch.log1p(-grid)
+        )
         listed = float(grid[fit.argmax()])
     if expected_parents == "auto":
         grid = EXPECTED_PARENTS * 2 ** -torch.arange(0, 7, 0.5)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ class SampledEdges(NamedTuple):
     sample: np.ndarray
     source: np.ndarray
     effect: np.ndarray
+    lag: np.ndarray  # empty unless the data is a time course
 
 
 @dataclass
@@ -36,14 +37,19 @@ class Network:
     n_parents: np.ndarray  # [target, sample]: how many of the parent entries below are each set's
     parent_source: np.ndarray
     parent_effect: np.ndarray  # one posterior draw each
-    diagnostics: dict[str, np.ndarray] = field(default_factory=dict)  # each [target]
+    edge_lag: np.ndarray  # these two are empty unless the data is a time course
+    parent_lag: np.ndarray
+    diagnostics: dict[str, np.ndarray]  # each [target]
+    extras: dict[str, np.ndarray]  # each [target, ...]: structural models, and the answers to queries
 
     @classmethod
     def join(cls, parts: list[Network]) -> Network:
         """Join posteriors over different targets."""
 
         def concatenate(records: list[dict[str, Any]]) -> dict[str, Any]:
-            join = {name: concatenate if isinstance(v, dict) else np.concatenate for name, v in records[0].items()}
+            join = {
+                name: concatenate if isinstance(v, dict) else np.concatenate for name, v in records[0].items()
+            }
             return {name: join[name]([record[name] for record in records]) for name in join}  # type: ignore[operator]
 
         return cls(**concatenate([vars(part) for part in parts]))
@@ -64,7 +70,7 @@ class Network:
         return np.repeat(self.targets, self.n_edges)
 
     def matrix(self, values: np.ndarray, n_nodes: int) -> sparse.csr_matrix:
-        """Arrange one value per edge as [source, target]."""
+        """Arrange one value per edge as [source, target], summed over lags."""
         matrix = sparse.csr_matrix((values, (self.edge_source, self.edge_target)), shape=(n_nodes, n_nodes))
         matrix.eliminate_zeros()
         return matrix
@@ -81,4 +87,30 @@ class Network:
             np.repeat(samples, self.n_parents[rows].ravel()),
             self.parent_source[entries].astype(np.int32),
             self.parent_effect[entries].astype(np.float32),
+            self.parent_lag[entries] if len(self.parent_lag) else self.parent_lag,
         )
+
+    def pairs(self, rows: np.ndarray | None = None) -> SampledEdges:
+        """As :meth:`sampled`, but a source that acts at several lags appears once, with its summed effect."""
+        draws = self.sampled(rows)
+        if draws.lag.max(initial=0) < 2:
+            return draws
+        keys = (draws.row.astype(np.int64) * self.n_samples + draws.sample) * (
+            draws.source.max() + 1
+        ) + draws.source
+        _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        return SampledEdges(*(part[first] for part in draws))._replace(
+            effect=np.bincount(inverse, draws.effect)
+        )
+
+    def probabilities(self, n_nodes: int) -> sparse.csr_matrix:
+        """Return the probability [source, target] of an edge at any lag."""
+        matrix = self.matrix(self.edge_probability, n_nodes)
+        if self.edge_lag.max(initial=0) > 1:  # take off what was counted at two lags in the same graph
+            for draws, sign in [(self.sampled(), -1), (self.pairs(), 1)]:
+                share = np.full(len(draws.row), sign / self.n_samples)
+                matrix = matrix + sparse.csr_matrix(
+                    (share, (draws.source, self.targets[draws.row])), shape=matrix.shape
+                )
+            matrix.data = matrix.data.clip(0, 1)
+        return matrix.astype(np.float32)

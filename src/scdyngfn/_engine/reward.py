@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -13,6 +13,8 @@ from . import sets
 if TYPE_CHECKING:
     from ..models._base import Scorer
     from ..priors._set_prior import SetPrior
+
+T = TypeVar("T")
 
 _CPU_PIECE = 2**19  # values scored at a time, so that the work stays in the processor's cache
 _GPU_PIECE = 2**26
@@ -61,14 +63,27 @@ class Reward:
                 yield slice(low, min(low + step, start + count)), k
             start += count
 
-    def score(self, problem: Tensor, parents: Tensor) -> Tensor:
-        """Log reward of each row."""
+    def by_size(
+        self,
+        method: Callable[[Tensor, Tensor], T],
+        problem: Tensor,
+        parents: Tensor,
+        pick: Callable[[T], Tensor],
+    ) -> Tensor:
+        """Call a method of the scorer on the whole sets, one size at a time, and `pick` from its results."""
         whole = self.with_required(problem, parents)
         size, order = sets.sizes(whole).sort(stable=True)
-        result = self.prior.log_prob(problem // self.n_bags, parents)
-        for rows, k in self.pieces(size, whole.shape[1]):
-            result[order[rows]] += self.scorer.score(problem[order[rows]], whole[order[rows], :k])
-        return result
+        parts = [
+            pick(method(problem[order[rows]], whole[order[rows], :k]))
+            for rows, k in self.pieces(size, whole.shape[1])
+        ]
+        result = torch.cat(parts)
+        return torch.empty_like(result).index_copy_(0, order, result)
+
+    def score(self, problem: Tensor, parents: Tensor) -> Tensor:
+        """Log reward of each row."""
+        likelihood = self.by_size(self.scorer.score, problem, parents, lambda score: score)
+        return likelihood + self.prior.log_prob(problem // self.n_bags, parents)
 
     def extend(self, problem: Tensor, parents: Tensor) -> States:
         """Score each distinct row and every way to add one parent to it."""

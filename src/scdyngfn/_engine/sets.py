@@ -63,13 +63,23 @@ def from_mask(mask: Tensor) -> Tensor:
 def distinct(owner: Tensor, parents: Tensor, size: Tensor) -> tuple[Tensor, Tensor]:
     """Find the distinct (owner, set) pairs, ordered by `size`.
 
-    Returns one row number for each, and each row's position among them. Pairs are compared by a 57-bit
-    hash that ignores the order of the parents.
+    Returns one row number for each, and each row's position among them.
     """
-    code = _scramble(parents + 1).sum(1) + _scramble(owner + 2**32)
-    keys, inverse = torch.unique((code & _HASH_MASK) | (size << _HASH_BITS), return_inverse=True)
+    keys, inverse = torch.unique(fingerprint(owner, parents) | (size << _HASH_BITS), return_inverse=True)
     rows = torch.arange(len(inverse), device=inverse.device)
     return torch.zeros_like(keys).scatter_reduce_(0, inverse, rows, "amax"), inverse
+
+
+def fingerprint(owner: Tensor, parents: Tensor) -> Tensor:
+    """Hash each (owner, set) pair to 57 bits, whatever the order of the parents."""
+    return (_scramble(parents + 1).sum(1) + _scramble(owner + 2**32)) & _HASH_MASK
+
+
+def without_each(parents: Tensor) -> Tensor:
+    """Drop each column in turn: [set, dropped column, width - 1]."""
+    width = parents.shape[1]
+    others = ~torch.eye(width, dtype=torch.bool, device=parents.device)
+    return parents[:, others.nonzero()[:, 1]].view(len(parents), width, max(width - 1, 0))
 
 
 def _scramble(value: Tensor) -> Tensor:

@@ -25,6 +25,7 @@ class Nodes(NamedTuple):
     regulator_units: np.ndarray  # [regulator] factors on the effects
     targets: np.ndarray  # [target]
     target_units: np.ndarray
+    lags: np.ndarray | None = None  # [regulator], in a time course
 
     def select(self, targets: np.ndarray) -> Nodes:
         """Keep some targets."""
@@ -83,6 +84,12 @@ def summarize(
     source = source.astype(np.min_scalar_type(source.max()))
     unit = np.append(nodes.regulator_units, 1)[:n_candidates] * nodes.target_units[:, None]
     keep = kept.cpu().numpy()
+    lag = (
+        np.tile(np.append(nodes.lags, 1)[:n_candidates], (n_targets, 1)).astype(np.uint8)
+        if nodes.lags is not None
+        else None
+    )
+    extras = reward.scorer.extras(sets.widen(parents, max_parents).view(n_targets, n_samples, -1))
     owner = torch.arange(n_targets, device=device).repeat_interleave(size.view(n_targets, -1).sum(1))
     entry = (owner * n_candidates + parents[parents >= 0]).cpu().numpy()
     largest = np.finfo(np.float16).max
@@ -104,19 +111,28 @@ def summarize(
         edge_in_map=sets.to_mask(best, n_candidates).cpu().numpy()[keep],
         n_parents=size.view(n_targets, -1).cpu().numpy().astype(np.uint8),
         parent_source=source.take(entry),
-        parent_effect=(effect[parents >= 0].cpu().numpy() * unit.take(entry)).clip(-largest, largest).astype(np.float16),
+        parent_effect=(effect[parents >= 0].cpu().numpy() * unit.take(entry))
+        .clip(-largest, largest)
+        .astype(np.float16),
+        edge_lag=np.empty(0, np.uint8) if lag is None else lag[keep],
+        parent_lag=np.empty(0, np.uint8) if lag is None else lag.take(entry),
+        extras={name: values.cpu().numpy() for name, values in extras.items()},
         diagnostics={name: values.cpu().numpy().astype(np.float64) for name, values in diagnostics.items()},
     )
 
 
 def _most_probable(reward: Reward, problem: Tensor, states: Tensor, log_reward: Tensor) -> Tensor:
     """Pick each target's sampled set with the most posterior mass, summed over the bags that drew it."""
-    top = log_reward.new_full((reward.n_problems,), -torch.inf).scatter_reduce_(0, problem, log_reward, "amax")
+    top = log_reward.new_full((reward.n_problems,), -torch.inf).scatter_reduce_(
+        0, problem, log_reward, "amax"
+    )
     mass = (log_reward - top[problem]).exp()
     mass /= torch.zeros_like(top).index_add_(0, problem, mass)[problem]
     first, inverse = sets.distinct(problem // reward.n_bags, states, sets.sizes(states))
     total = mass.new_zeros(len(first)).index_add_(0, inverse, mass)
     ranked = first[total.argsort(stable=True)]
     position = torch.arange(len(ranked), device=ranked.device)
-    last = ranked.new_zeros(reward.n_targets).scatter_reduce_(0, problem[ranked] // reward.n_bags, position, "amax")
+    last = ranked.new_zeros(reward.n_targets).scatter_reduce_(
+        0, problem[ranked] // reward.n_bags, position, "amax"
+    )
     return states[ranked[last]]

@@ -21,7 +21,9 @@ def modality(data: Data, mod: str | None, suits: Callable[[AnnData], bool], want
         if not isinstance(data, AnnData):
             raise TypeError(f"Expected an AnnData or a MuData, not a {type(data).__name__}.")
         if mod is not None:
-            raise ValueError(f"mod={mod!r} names a modality of a MuData, but this is an AnnData. Leave it out.")
+            raise ValueError(
+                f"mod={mod!r} names a modality of a MuData, but this is an AnnData. Leave it out."
+            )
         return data
     if mod is not None:
         if mod not in data.mod:

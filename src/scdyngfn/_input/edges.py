@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from os import PathLike
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .._engine.summary import Nodes
 from .._log import logger, some
 from ..priors._config import Edges, EdgeTable, Sparse
 from ..priors._set_prior import LISTED, UNLISTED
@@ -28,17 +30,31 @@ def edge_frame(edges: EdgeTable, names: pd.Index, role: str) -> pd.DataFrame:
         edges = pd.DataFrame(pairs, columns=["source", "target"])
 
     header = list(clean(edges.columns).str.lower())
-    source, target = (next((header.index(n) for n in known if n in header), None) for known in (SOURCE_NAMES, TARGET_NAMES))
+    source, target = (
+        next((header.index(n) for n in known if n in header), None) for known in (SOURCE_NAMES, TARGET_NAMES)
+    )
     if source is None or target is None:
         if len(edges.columns) and all(dtype.kind in "biuf" for dtype in edges.dtypes):
-            return _from_matrix(sparse.coo_array(edges.fillna(0).to_numpy(float)), edges.index, edges.columns, role)
-        raise ValueError(f"{role}: the table needs the columns 'source' and 'target', but has {some(edges.columns)}.")
-    given = clean(edges.iloc[:, header.index("probability")] if "probability" in header else [""] * len(edges))
-    frame = pd.DataFrame({"source": clean(edges.iloc[:, source]), "target": clean(edges.iloc[:, target]), "given": given})
-    repeats_header = (frame["source"].str.lower() == header[source]) & (frame["target"].str.lower() == header[target])
+            return _from_matrix(
+                sparse.coo_array(edges.fillna(0).to_numpy(float)), edges.index, edges.columns, role
+            )
+        raise ValueError(
+            f"{role}: the table needs the columns 'source' and 'target', but has {some(edges.columns)}."
+        )
+    given = clean(
+        edges.iloc[:, header.index("probability")] if "probability" in header else [""] * len(edges)
+    )
+    frame = pd.DataFrame(
+        {"source": clean(edges.iloc[:, source]), "target": clean(edges.iloc[:, target]), "given": given}
+    )
+    repeats_header = (frame["source"].str.lower() == header[source]) & (
+        frame["target"].str.lower() == header[target]
+    )
     frame = frame[(frame["source"] != "") & (frame["target"] != "") & ~repeats_header]
     text = frame.pop("given").str.replace(",", ".")
-    probability = pd.to_numeric(text.str.rstrip("% "), errors="coerce") / np.where(text.str.endswith("%"), 100, 1)
+    probability = pd.to_numeric(text.str.rstrip("% "), errors="coerce") / np.where(
+        text.str.endswith("%"), 100, 1
+    )
     if (bad := ~text.str.lower().isin(["", "na", "nan", "n/a"]) & ~probability.between(0, 1)).any():
         row = frame[bad].iloc[0]
         raise ValueError(
@@ -78,18 +94,21 @@ def locate_edges(edges: EdgeTable, genes: Genes, var: pd.DataFrame, role: str) -
     if not found.all():
         logger.info(f"    {role}: {found.sum()} of {len(frame)} edges have both genes in the data")
     located = frame.assign(source=ends[0], target=ends[1])[found]
-    if role == "required" and not found.all():
-        raise ValueError(f"required: the data lacks {some(frame[['source', 'target']].to_numpy().T[ends < 0])}.")
+    if role in ("required", "query_graphs") and not found.all():
+        raise ValueError(
+            f"{role}: the data lacks {some(frame[['source', 'target']].to_numpy().T[ends < 0])}."
+        )
     return located.groupby(["source", "target"], as_index=False)["probability"].max()
 
 
 class KnownEdges:
-    """The edges that a prior names."""
+    """The edges that a prior names, and the graphs whose probability is asked for."""
 
-    def __init__(self, prior: Sparse, genes: Genes, var: pd.DataFrame) -> None:
+    def __init__(self, prior: Sparse, queries: Sequence[EdgeTable], genes: Genes, var: pd.DataFrame) -> None:
         roles = ("allowed", "soft", "forbidden", "required") if isinstance(prior, Edges) else ()
         given = {role: getattr(prior, role) for role in roles}
         self._genes = genes
+        self._queries = [locate_edges(graph, genes, var, "query_graphs") for graph in queries]
         self._edges = {role: locate_edges(e, genes, var, role) for role, e in given.items() if e is not None}
         if {"required", "forbidden"} <= self._edges.keys():
             both = self._edges["required"].merge(self._edges["forbidden"], on=["source", "target"])
@@ -98,22 +117,28 @@ class KnownEdges:
 
     def _name(self, edges: pd.DataFrame) -> str:
         labels = self._genes.labels
-        return some(f"{labels[s]} → {labels[t]}" for s, t in zip(edges["source"], edges["target"], strict=True))
+        return some(
+            f"{labels[s]} → {labels[t]}" for s, t in zip(edges["source"], edges["target"], strict=True)
+        )
 
-    def table(self, candidates: np.ndarray, targets: np.ndarray, own: np.ndarray | None, max_parents: int) -> np.ndarray:
+    def table(self, nodes: Nodes, own: np.ndarray | None, max_parents: int) -> np.ndarray:
         """Build the engine's [target, candidate] table.
 
-        `candidates` holds each regulator's gene. `own` says which targets may regulate themselves, through
-        one more candidate.
+        `own` says which targets may regulate themselves, through one more candidate. In a time course the
+        prior speaks of all lags, except that an edge is required at the first only.
         """
-        sources = np.column_stack([np.broadcast_to(candidates, (len(targets), len(candidates))), targets])
-        table = np.full(sources.shape, 0 if "allowed" in self._edges else UNLISTED, np.float32)
+        candidates, targets = nodes.regulators, nodes.targets
+        recent = np.ones(len(candidates), bool) if nodes.lags is None else nodes.lags == 1
+        table = np.full(
+            (len(targets), len(candidates) + 1), 0 if "allowed" in self._edges else UNLISTED, np.float32
+        )
         row_of = pd.Index(targets)
         columns = pd.DataFrame({"source": candidates, "column": np.arange(len(candidates))})
         for role, edges in self._edges.items():
             edges = edges.assign(row=row_of.get_indexer(edges["target"])).query("row >= 0")
             loops = edges["source"] == edges["target"]
-            placed = edges[~loops].merge(columns, on="source", how="left")
+            placed = edges.merge(columns[recent] if role == "required" else columns, on="source", how="left")
+            placed = placed[placed["column"].notna() | (placed["source"] != placed["target"])]
             if role == "required" and placed["column"].isna().any():
                 raise ValueError(
                     f"The required edge {self._name(placed[placed['column'].isna()])} starts at a gene that is "
@@ -127,10 +152,29 @@ class KnownEdges:
                 table[at] = {"allowed": UNLISTED, "forbidden": 0, "required": 1}[role]
             if role == "allowed":  # a gene's own decay is no claim about regulation, so no list need name it
                 table[:, -1] = UNLISTED
-        table[:, :-1][sources[:, :-1] == targets[:, None]] = 0
+        table[:, :-1][(candidates == targets[:, None]) & recent] = 0
         table[:, -1] *= False if own is None else own
         if (crowded := (table == 1).sum(1) > max_parents).any():
             raise ValueError(
                 f"{some(self._genes.labels[targets[crowded]])} have more required parents than max_parents={max_parents}."
             )
         return table[:, :-1] if own is None else table
+
+    def queries(self, nodes: Nodes, own: np.ndarray | None) -> np.ndarray:
+        """Return the queried graphs as [target, graph, candidate], with their edges at the first lag."""
+        n = len(nodes.regulators)
+        masks = np.zeros((len(nodes.targets), len(self._queries), n + (own is not None)), bool)
+        recent = pd.Index(nodes.regulators if nodes.lags is None else nodes.regulators[nodes.lags == 1])
+        for graph, edges in enumerate(self._queries):
+            edges = edges[edges["target"].isin(nodes.targets)]
+            column = np.where(
+                edges["source"] == edges["target"],
+                -1 if own is None else n,
+                recent.get_indexer(edges["source"]),
+            )
+            if (column < 0).any():
+                raise ValueError(
+                    f"query_graphs: {self._name(edges[column < 0])} is not a candidate edge of this fit."
+                )
+            masks[pd.Index(nodes.targets).get_indexer(edges["target"]), graph, column] = True
+        return masks

@@ -45,6 +45,10 @@ def read_table(path: str | PathLike[str]) -> pd.DataFrame:
                 rows = _cells(lines[start + 1 :], separator)
                 for row in rows:
                     if any(row[len(header) :]):
-                        raise ValueError(f"In {path}, the row {separator.join(row)!r} has more cells than the header.")
-                return pd.DataFrame([(row + [""] * len(header))[: len(header)] for row in rows], columns=header)
+                        raise ValueError(
+                            f"In {path}, the row {separator.join(row)!r} has more cells than the header."
+                        )
+                return pd.DataFrame(
+                    [(row + [""] * len(header))[: len(header)] for row in rows], columns=header
+                )
     raise ValueError(f"{path} needs a header line with the columns 'source' and 'target'.")

@@ -31,7 +31,10 @@ def as_mask(values: Iterable[object]) -> np.ndarray | None:
 
 def clean(names: Iterable[object]) -> pd.Index:
     """Names as text, without the stray characters that files add; missing ones become empty."""
-    return pd.Index(["" if pd.isna(name) else str(name).strip().strip("\ufeff\"'").strip() for name in names], dtype=object)
+    return pd.Index(
+        ["" if pd.isna(name) else str(name).strip().strip("\ufeff\"'").strip() for name in names],
+        dtype=object,
+    )
 
 
 class Genes:
@@ -50,7 +53,9 @@ class Genes:
             raise ValueError(f"var_names repeats {some(repeated)}. Call adata.var_names_make_unique() first.")
         var = annotations(adata.var)
         if gene_symbols is not None and gene_symbols not in var:
-            raise KeyError(f"gene_symbols={gene_symbols!r} is not a column of var, which has {some(var.columns, 20)}.")
+            raise KeyError(
+                f"gene_symbols={gene_symbols!r} is not a column of var, which has {some(var.columns, 20)}."
+            )
         return cls(adata.var_names, None if gene_symbols is None else var[gene_symbols])
 
     def __len__(self) -> int:
@@ -62,7 +67,9 @@ class Genes:
         found = np.full(len(queries), -1)
         for loose in (False, True):
             for spellings in (clean(self.names), self.labels):
-                keys, asked = (spellings.str.casefold(), queries.str.casefold()) if loose else (spellings, queries)
+                keys, asked = (
+                    (spellings.str.casefold(), queries.str.casefold()) if loose else (spellings, queries)
+                )
                 repeated = keys.duplicated(keep=False)
                 if (unclear := (found < 0) & asked.isin(keys[repeated])).any():
                     raise ValueError(
@@ -72,7 +79,9 @@ class Genes:
                 hit = np.append(np.flatnonzero(~repeated), -1)[keys[~repeated].get_indexer(asked)]
                 new = (found < 0) & (hit >= 0)
                 if loose and new.any():
-                    logger.info(f"    {role}: matched {new.sum()} names that differ in case, such as {some(queries[new], 1)}")
+                    logger.info(
+                        f"    {role}: matched {new.sum()} names that differ in case, such as {some(queries[new], 1)}"
+                    )
                 found[new] = hit[new]
         return found[codes]
 
@@ -87,8 +96,16 @@ class Genes:
     def no_match(self, wanted: Iterable[object], role: str, var: pd.DataFrame) -> ValueError:
         """Explain why none of the names was found."""
         queries = clean(wanted)
-        columns = [c for c in var if var[c].dtype.kind == "O" and clean(var[c]).str.casefold().isin(queries.str.casefold()).any()]
-        cure = f"gene_symbols={columns[0]!r} would find them" if columns else "if var holds symbols, name that column with gene_symbols="
+        columns = [
+            c
+            for c in var
+            if var[c].dtype.kind == "O" and clean(var[c]).str.casefold().isin(queries.str.casefold()).any()
+        ]
+        cure = (
+            f"gene_symbols={columns[0]!r} would find them"
+            if columns
+            else "if var holds symbols, name that column with gene_symbols="
+        )
         return ValueError(
             f"{role}: none of {some(queries.unique(), 3)} is in the data, whose genes look like {some(self.labels[:3])}; {cure}."
         )
@@ -97,7 +114,9 @@ class Genes:
         """Turn names, a mask, a ``var`` column or a file into a mask, and list the names that were not found."""
         if isinstance(selection, str) and selection in var:
             if (column := as_mask(var[selection])) is None:
-                raise ValueError(f"{role}: var[{selection!r}] is not boolean. Pass gene names or a True/False column.")
+                raise ValueError(
+                    f"{role}: var[{selection!r}] is not boolean. Pass gene names or a True/False column."
+                )
             selection = column
         elif isinstance(selection, str):
             if self.locate([selection], role)[0] < 0:
@@ -107,7 +126,11 @@ class Genes:
             selection = [selection]
         elif isinstance(selection, PathLike):
             selection = read_names(selection)
-        if isinstance(selection, pd.Series) and selection.index.is_unique and self.names.isin(selection.index).all():
+        if (
+            isinstance(selection, pd.Series)
+            and selection.index.is_unique
+            and self.names.isin(selection.index).all()
+        ):
             selection = selection.loc[self.names]
         values = np.array(selection if hasattr(selection, "shape") else list(selection), dtype=object).ravel()
 
@@ -120,7 +143,9 @@ class Genes:
                 raise self.no_match(names, role, var)
             mask, missing = np.isin(np.arange(len(self)), found), list(names[found < 0])
             if missing:
-                logger.info(f"    {role}: {len(missing)} of {len(names)} names are not in the data: {some(missing)}")
+                logger.info(
+                    f"    {role}: {len(missing)} of {len(names)} names are not in the data: {some(missing)}"
+                )
         elif len(mask) != len(self):
             raise ValueError(f"{role}: the mask has {len(mask)} entries, but there are {len(self)} genes.")
         if not mask.any():

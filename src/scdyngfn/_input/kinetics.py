@@ -33,6 +33,11 @@ class Kinetics(NamedTuple):
     smoothing: float  # cells averaged into the layers, going by the annotations
 
 
+def unknown_kinetics(n_genes: int) -> Kinetics:
+    """Describe plain derivatives of unsmoothed states."""
+    return Kinetics(np.full(n_genes, np.nan), np.zeros(n_genes, bool), None, None, 1.0)
+
+
 def centred(values: np.ndarray) -> np.ndarray:
     """Columns less their means, in float64, with 0 for missing values."""
     values = np.nan_to_num(values.astype(np.float64), posinf=0, neginf=0, copy=False)
@@ -69,7 +74,7 @@ def kinetics(adata: AnnData, layers: Layers, pilot: np.ndarray, genes: np.ndarra
     """Work out the kinetics of `genes`, which have usable velocity, from the `pilot` cells."""
     x, v = (layers.read(key, pilot, genes) for key in (layers.xkey, layers.vkey))
     unspliced, raw_spliced, raw_unspliced = _PARTNERS.get(layers.xkey, (None, None, None))
-    decay, steady = np.full(len(genes), np.nan), np.zeros(len(genes), bool)
+    decay, steady = unknown_kinetics(len(genes))[:2]
     u, counts = None, None
     if unspliced in layers:
         u = layers.read(str(unspliced), pilot, genes)
@@ -78,7 +83,9 @@ def kinetics(adata: AnnData, layers: Layers, pilot: np.ndarray, genes: np.ndarra
         decay[steady] = -negative_decay[steady]
     if not steady.all():
         rest = ~steady
-        decay[rest] = _stored_decay(adata, layers.vkey, genes[rest], x[:, rest], v[:, rest], None if u is None else u[:, rest])
+        decay[rest] = _stored_decay(
+            adata, layers.vkey, genes[rest], x[:, rest], v[:, rest], None if u is None else u[:, rest]
+        )
 
     parameters = adata.uns.get("neighbors", {}).get("params", {})
     smoothed = raw_spliced is not None and (u is not None or bool(parameters) or np.isfinite(decay).any())
@@ -102,10 +109,18 @@ def _stored_decay(
     """Return the annotated decay rates that fit this velocity, or NaN."""
     var = annotations(adata.var).iloc[genes]
     if "vel_params" in adata.varm and "vel_params_names" in adata.uns:
-        var = var.assign(**dict(zip(adata.uns["vel_params_names"], np.asarray(adata.varm["vel_params"])[genes].T, strict=True)))
+        var = var.assign(
+            **dict(
+                zip(adata.uns["vel_params_names"], np.asarray(adata.varm["vel_params"])[genes].T, strict=True)
+            )
+        )
 
     def column(name: str, default: float = np.nan) -> np.ndarray:
-        return pd.to_numeric(var[name], errors="coerce").to_numpy(float) if name in var else np.full(len(var), default)
+        return (
+            pd.to_numeric(var[name], errors="coerce").to_numpy(float)
+            if name in var
+            else np.full(len(var), default)
+        )
 
     dynamical = str(adata.uns.get(f"{vkey}_params", {}).get("mode", "")).startswith("dynamical")
     # Without its unspliced layer, a steady-state velocity still shows itself by production that is never negative.

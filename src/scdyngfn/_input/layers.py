@@ -23,16 +23,33 @@ def layer_keys(adata: AnnData, xkey: str, vkey: str) -> tuple[str, str] | None:
     return next((keys for keys in options if all(key in adata.layers for key in keys)), None)
 
 
+def dense(adata: AnnData, layer: str | None) -> np.ndarray:
+    """Read a whole layer, or X, as float32."""
+    if layer is not None and layer not in adata.layers:
+        raise KeyError(f"There is no layer {layer!r}; the layers are {_layer_names(adata)}.")
+    if layer is None and adata.X is None:
+        raise ValueError(f"X is empty. Pass layer= one of {_layer_names(adata)}.")
+    return _densify((adata.X if layer is None else adata.layers[layer])[:]).astype(np.float32)
+
+
+def _layer_names(adata: AnnData) -> str:
+    return some([key for key in adata.layers if key is not None], 20) or "none"
+
+
+def _densify(part: Any) -> np.ndarray:
+    part = part.compute() if hasattr(part, "compute") else part
+    return part.toarray() if sparse.issparse(part) else np.asarray(part)
+
+
 class Layers:
     """The layers of an AnnData: dense or sparse, in memory, on disk or in dask."""
 
     def __init__(self, adata: AnnData, xkey: str, vkey: str) -> None:
         keys = layer_keys(adata, xkey, vkey)
         if keys is None:
-            present = some([key for key in adata.layers if key is not None], 20) or "none"
             raise KeyError(
                 f"There is no layer {some(key for key in (xkey, vkey) if key not in adata.layers)}; the layers are "
-                f"{present}. Run scv.pp.moments(adata) and scv.tl.velocity(adata) first, name other layers "
+                f"{_layer_names(adata)}. Run scv.pp.moments(adata) and scv.tl.velocity(adata) first, name other layers "
                 "with xkey= and vkey=, or for a time course call sdg.pp.pair_timepoints(adata)."
             )
         if keys != (xkey, vkey):
@@ -62,18 +79,15 @@ class Layers:
             layer = self._adata.layers[key]
             self._open[key] = layer.tocsr() if sparse.issparse(layer) else layer
         layer = self._open[key]
-        if isinstance(layer, np.ndarray) or sparse.issparse(layer):
-            runs = [cells]
-        else:  # one read for each stretch of the file that holds wanted cells
-            ends = (np.diff(cells // self._piece) > 0) & (np.diff(cells) > 1)
-            runs = np.split(cells, np.flatnonzero(ends) + 1)
+        in_memory = isinstance(layer, np.ndarray) or sparse.issparse(layer)
+        # From disk, one read for each stretch of the file that holds wanted cells.
+        ends = (np.diff(cells // self._piece) > 0) & (np.diff(cells) > 1) & (not in_memory)
         parts = []
-        for run in runs:
-            in_memory = isinstance(layer, np.ndarray) or sparse.issparse(layer)
+        for run in np.split(cells, np.flatnonzero(ends) + 1):
             contiguous = run[-1] - run[0] + 1 == len(run)
-            part = layer[run] if in_memory and not contiguous else layer[int(run[0]) : int(run[-1]) + 1]
-            part = part.compute() if hasattr(part, "compute") else part
-            part = part if part.shape[0] == len(run) else part[run - run[0]]
-            part = part.toarray() if sparse.issparse(part) else np.asarray(part)
+            part = _densify(
+                layer[run] if in_memory and not contiguous else layer[int(run[0]) : int(run[-1]) + 1]
+            )
+            part = part if len(part) == len(run) else part[run - run[0]]
             parts.append((part if genes is None else part.take(genes, 1)).astype(np.float32, copy=False))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)

@@ -50,7 +50,9 @@ def screen(layers: Layers, cells: np.ndarray, n_genes: int, *, keep_all_cells: b
     if repairable.any():
         complete = np.ones(len(cells), bool)
         for key, genes in zip(keys, map(np.flatnonzero, repairable), strict=True):
-            complete &= np.concatenate([np.isfinite(layers.read(key, p, genes)).all(1) for p in layers.pieces(cells)])
+            complete &= np.concatenate(
+                [np.isfinite(layers.read(key, p, genes)).all(1) for p in layers.pieces(cells)]
+            )
         if complete.mean() >= 1 - _MAX_CELLS_LOST:
             cells, patchy = cells[complete], patchy & ~repairable
 

@@ -45,7 +45,10 @@ def own_share(smooth: np.ndarray, raw: np.ndarray, unspliced: np.ndarray) -> np.
     """
     on_smooth, on_deviation, _, variance = two_slopes(unspliced, smooth, raw - smooth)
     with np.errstate(all="ignore"):
-        share, trust = np.nan_to_num(on_deviation / on_smooth), np.nan_to_num(0.04 / (0.04 + variance / on_smooth**2))
+        share, trust = (
+            np.nan_to_num(on_deviation / on_smooth),
+            np.nan_to_num(0.04 / (0.04 + variance / on_smooth**2)),
+        )
     share = trust * share + (1 - trust) * np.median(share)
     return np.maximum(share.clip(0, 1) ** 2, _MIN_OWN_SHARE).astype(np.float32)
 
@@ -78,7 +81,9 @@ def stream(
         offset = _OFFSET * smooth.mean(0)
 
         def blend(rows: np.ndarray) -> np.ndarray:
-            return layers.read(layers.xkey, rows, genes) * (1 - share) + layers.read(spliced, rows, genes) * (share * rescale)
+            return layers.read(layers.xkey, rows, genes) * (1 - share) + layers.read(spliced, rows, genes) * (
+                share * rescale
+            )
 
         def values(rows: np.ndarray) -> list[np.ndarray]:
             parts = blend(rows) + offset, layers.read(unspliced, rows, targets)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,15 +10,15 @@ import pandas as pd
 from anndata import AnnData
 
 from .._engine.data import spread
-from .._engine.run import Task
+from .._engine.network import Network
 from .._log import some
-from .cells import covariate_matrix, library_sizes
-from .edges import KnownEdges
+from .container import Data, modality
 from .genes import Genes, Selection, annotations, as_mask
-from .kinetics import Kinetics, kinetics
-from .layers import Layers
+from .kinetics import Kinetics, kinetics, unknown_kinetics
+from .layers import Layers, layer_keys
 from .screen import screen
-from .stream import Columns, production, stream
+from .stream import Columns, production
+from .transitions import is_course, is_latent
 
 MIN_CELLS = 30
 _N_CONTROLS = 128
@@ -27,6 +26,16 @@ _N_CONTROLS = 128
 
 class UnusableError(ValueError):
     """These cells cannot be fitted."""
+
+
+def velocity_modality(data: Data, mod: str | None, xkey: str, vkey: str) -> AnnData:
+    """Find the AnnData that has the state and velocity layers."""
+    return modality(
+        data,
+        mod,
+        lambda adata: layer_keys(adata, xkey, vkey) is not None,
+        f"the layers {xkey!r} and {vkey!r}",
+    )
 
 
 class Cohort(NamedTuple):
@@ -37,6 +46,13 @@ class Cohort(NamedTuple):
     columns: Columns
     kinetics: Kinetics  # of the targets
     left_out: pd.DataFrame  # gene, role, reason
+
+    def of_targets(self, which: np.ndarray) -> Cohort:
+        """Keep some targets."""
+        rates = self.kinetics._replace(decay=self.kinetics.decay[which], steady=self.kinetics.steady[which])
+        return self._replace(
+            columns=self.columns._replace(targets=self.columns.targets[which]), kinetics=rates
+        )
 
 
 @dataclass
@@ -69,23 +85,32 @@ class Study:
         var = annotations(adata.var)
         masks, not_found = [], []
         for role, selection in [("regulator", regulators), ("target", targets)]:
-            mask, missing = (np.ones(len(genes), bool), []) if selection is None else genes.select(selection, f"{role}s", var)
+            mask, missing = (
+                (np.ones(len(genes), bool), [])
+                if selection is None
+                else genes.select(selection, f"{role}s", var)
+            )
             masks.append(mask)
             not_found += [(name, role, "not in the data") for name in missing]
 
+        masks[0] = masks[0] | is_latent(adata)
         rejected = np.full(len(genes), "", object)
         column = "use_for_dynamics" if layers.vkey == "velocity_S" else f"{layers.vkey}_genes"
         if targets is None and column in var:
             if (accepted := as_mask(var[column])) is None:
-                raise ValueError(f"var[{column!r}] is not boolean. Repair it, or choose the genes with targets=.")
+                raise ValueError(
+                    f"var[{column!r}] is not boolean. Repair it, or choose the genes with targets=."
+                )
             rejected[~accepted] = f"not in var['{column}']"
         return cls(adata, layers, genes, annotations(adata.obs), var, masks[0], masks[1], rejected, not_found)
 
     def cohort(self, cells: np.ndarray) -> Cohort:
         """Screen some cells."""
         if len(cells) < MIN_CELLS:
-            raise UnusableError(f"There are only {len(cells)} cells; a network needs at least {MIN_CELLS}.")
-        found = screen(self.layers, cells, len(self.genes))
+            unit = "transitions" if is_course(self.adata) else "cells"
+            raise UnusableError(f"There are only {len(cells)} {unit}; a network needs at least {MIN_CELLS}.")
+        course = is_course(self.adata)
+        found = screen(self.layers, cells, len(self.genes), keep_all_cells=course)
         if len(found.cells) < MIN_CELLS:
             raise UnusableError(
                 f"Only {len(found.cells)} of {len(cells)} cells have a velocity in layers[{self.layers.vkey!r}]; "
@@ -98,50 +123,50 @@ class Study:
         # Genes enter the engine in the order of their names, so their order in the data cannot matter.
         by_name = self.genes.names.argsort()
         chosen, left_out = [], list(self.not_found)
-        for role, wanted, problem in [("regulator", self.regulators, found.state_problem), ("target", self.targets, target_problem)]:
+        for role, wanted, problem in [
+            ("regulator", self.regulators, found.state_problem),
+            ("target", self.targets, target_problem),
+        ]:
             lost = np.flatnonzero(wanted & (problem != ""))
             left_out += [(self.genes.names[gene], role, problem[gene]) for gene in lost]
             chosen.append(by_name[(wanted & (problem == ""))[by_name]])
             if not len(chosen[-1]):
-                raise UnusableError(f"No {role} is usable: {some(pd.unique(problem[lost]))}. Choose others with {role}s=.")
+                raise UnusableError(
+                    f"No {role} is usable: {some(pd.unique(problem[lost]))}. Choose others with {role}s=."
+                )
         others = by_name[(~self.regulators & (found.state_problem == ""))[by_name]]
         return Cohort(
             found.cells,
             len(cells) - len(found.cells),
             Columns(chosen[0], others[spread(len(others), _N_CONTROLS)], chosen[1]),
-            kinetics(self.adata, self.layers, self.layers.pilot(found.cells), chosen[1]),
+            unknown_kinetics(len(chosen[1]))
+            if course
+            else kinetics(self.adata, self.layers, self.layers.pilot(found.cells), chosen[1]),
             pd.DataFrame(left_out, columns=["gene", "role", "reason"]),
         )
 
-    def tasks(
-        self, cohort: Cohort, known: KnownEdges, covariates: Sequence[str], max_parents: int, *, counts: bool
-    ) -> Iterator[Task]:
-        """Split a cohort's targets into those that can be fitted from counts and the rest."""
-        whole = cohort.kinetics
-        from_counts = whole.steady & (counts and whole.counts is not None)
-        nuisance = covariate_matrix(self.obs, covariates, cohort.cells)
-        if whole.smoothing > 1 or whole.steady.any():
-            nuisance = np.hstack([nuisance, library_sizes(self.obs, cohort.cells)])
-        for route in sorted(np.unique(from_counts), key=lambda route: -(from_counts == route).sum()):
-            part = from_counts == route
-            columns = cohort.columns._replace(targets=cohort.columns.targets[part])
-            rates = whole._replace(decay=whole.decay[part], steady=whole.steady[part])
-            data, nodes = stream(self.layers, cohort.cells, columns, rates, nuisance, from_counts=bool(route))
-            own = np.isnan(rates.decay) if data.has_own else None
-            yield Task(data, known.table(columns.regulators, columns.targets, own, max_parents), nodes)
-
-    def scales(self, cohort: Cohort) -> dict[str, np.ndarray]:
+    def scales(self, cohort: Cohort, network: Network) -> dict[str, np.ndarray]:
         """Per gene, what turns standardised effects back into the layers' units; NaN where it has no use."""
         pilot, targets = self.layers.pilot(cohort.cells), cohort.columns.targets
         used = np.union1d(cohort.columns.regulators, targets)
         state = self.layers.read(self.layers.xkey, pilot, used)
         response = production(self.layers, pilot, targets, cohort.kinetics.decay)
+        mean, sd = np.nanmean(state, 0), np.nanstd(state, 0)
+        weights = network.matrix(network.edge_weight, len(self.genes))[used][:, targets]
+        response_sd = np.nanstd(response, 0)
+        residual = response - np.nan_to_num((state - mean) / np.where(sd > 0, sd, 1)) @ weights * response_sd
         values = {
-            "state_mean": (used, state.mean(0)),
-            "state_sd": (used, state.std(0)),
-            "response_mean": (targets, response.mean(0)),
-            "response_sd": (targets, response.std(0)),
+            "state_mean": (used, mean),
+            "state_sd": (used, sd),
+            "state_min": (used, np.nanmin(state, 0)),
+            "state_max": (used, np.nanmax(state, 0)),
+            "response_mean": (targets, np.nanmean(response, 0)),
+            "response_sd": (targets, response_sd),
+            "residual_sd": (targets, np.nanstd(residual, 0)),
             "decay": (targets, cohort.kinetics.decay),
         }
         everything = np.arange(len(self.genes))
-        return {name: pd.Series(v, genes).reindex(everything).to_numpy(float) for name, (genes, v) in values.items()}
+        return {
+            name: pd.Series(v, genes).reindex(everything).to_numpy(float)
+            for name, (genes, v) in values.items()
+        }

@@ -28,7 +28,9 @@ def random_network(n_regulators: int, n_targets: int, rng: np.random.Generator) 
         sources = rng.choice(others, size, replace=False)
         if target < 3 and (target - 1) % 3 not in sources:
             sources[0] = (target - 1) % 3
-        rows += [(genes[s], genes[target], rng.uniform(1, 2) * rng.choice([1, -1], p=[0.7, 0.3])) for s in sources]
+        rows += [
+            (genes[s], genes[target], rng.uniform(1, 2) * rng.choice([1, -1], p=[0.7, 0.3])) for s in sources
+        ]
     return pd.DataFrame(rows, columns=["source", "target", "weight"])
 
 
@@ -102,7 +104,9 @@ class Circuit:
         memory = np.exp(-_STEP)
         for time in np.arange(0, _DURATION, _STEP):
             step = _STEP * (time < age)
-            burst = np.where(step > 0, memory * burst + np.sqrt(1 - memory**2) * rng.standard_normal(burst.shape), burst)
+            burst = np.where(
+                step > 0, memory * burst + np.sqrt(1 - memory**2) * rng.standard_normal(burst.shape), burst
+            )
             rate = self.transcription(spliced) * np.exp(noise * burst - noise**2 / 2) * ~silenced
             spliced += step * self.decay[:, None] * (unspliced - spliced)
             unspliced += step * self.splicing[:, None] * (rate - unspliced)

@@ -74,5 +74,9 @@ def paper_system(
         state.copy(),
         var=pd.DataFrame({"copy_of": names[original]}, index=names),
         layers={"Ms": state, "velocity": velocity},
-        uns={"true_grn": pd.DataFrame({"source": names[source], "target": names[target], "weight": weights[source, target]})},
+        uns={
+            "true_grn": pd.DataFrame(
+                {"source": names[source], "target": names[target], "weight": weights[source, target]}
+            )
+        },
     )

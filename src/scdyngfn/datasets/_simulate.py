@@ -67,13 +67,17 @@ def simulate(
     (400, 15)
     """
     if n_regulators < (3 if network is None else 1) or n_cells < 1 or n_targets < 0 or depth <= 0:
-        raise ValueError("Simulate at least 1 cell, at a positive depth; a random network needs 3 regulators.")
+        raise ValueError(
+            "Simulate at least 1 cell, at a positive depth; a random network needs 3 regulators."
+        )
     rng = np.random.default_rng(rng)
     genes = gene_names(n_regulators, n_targets)
     if network is None:
         network = random_network(n_regulators, n_targets, rng)
     if unknown := {*network["source"], *network["target"], *knockouts} - {*genes}:
-        raise ValueError(f"Unknown genes {sorted(unknown)}: the simulated genes are {genes[0]} to {genes[-1]}.")
+        raise ValueError(
+            f"Unknown genes {sorted(unknown)}: the simulated genes are {genes[0]} to {genes[-1]}."
+        )
     circuit = Circuit.from_network(network, genes, rng)
     abundance = depth * rng.lognormal(0, 0.5, len(genes))
     seed = rng.integers(2**63)
@@ -95,7 +99,9 @@ def simulate(
     for name, mean, unseen in [("spliced", spliced, 1), ("unspliced", unspliced, _UNSPLICED_RATIO)]:
         layers[name] = rng.poisson(library * mean).astype(np.float32)
         # A cell's total includes the rest of the transcriptome. scVelo normalises by this column.
-        obs[f"initial_size_{name}"] = layers[name].sum(1) + rng.poisson(library[:, 0] * unseen * _N_UNSEEN_GENES)
+        obs[f"initial_size_{name}"] = layers[name].sum(1) + rng.poisson(
+            library[:, 0] * unseen * _N_UNSEEN_GENES
+        )
     obs["initial_size"] = obs["initial_size_spliced"]
     adata = AnnData(
         layers["spliced"].copy(),

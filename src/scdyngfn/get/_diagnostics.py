@@ -70,3 +70,34 @@ def left_out(
     ['gene', 'role', 'reason']
     """
     return _store.read(data, key, group, mod).fit.left_out
+
+
+def query_probabilities(
+    data: Data, *, key: str = _store.DEFAULT_KEY, group: str | None = None, mod: str | None = None
+) -> pd.DataFrame:
+    """Return the log probability [target, graph] of each target's parents in the fit's ``query_graphs``.
+
+    A column's sum is the log probability of that whole graph. For the GFlowNet it is the trained policy's own,
+    before any correction, summed over the orders in which the parents can be added.
+
+    Parameters
+    ----------
+    data
+        The result of :func:`~scdyngfn.tl.fit_posterior`.
+    key, group, mod
+        As in :func:`edges`.
+
+    Examples
+    --------
+    >>> sdg.tl.fit_posterior(adata, regulators="is_tf", query_graphs=[adata.uns["true_grn"]])
+    >>> bool(sdg.get.query_probabilities(adata)[0].sum() < 0)
+    True
+    """
+    stored = _store.read(data, key, group, mod)
+    network = stored.network
+    if "query_log_probability" not in network.extras:
+        raise KeyError("This fit was asked about no graphs. Pass query_graphs= to sdg.tl.fit_posterior.")
+    table = pd.DataFrame(
+        network.extras["query_log_probability"], stored.genes.names[network.targets].rename("target")
+    )
+    return table.iloc[network.targets.argsort()]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .. import _store
+from .._checks import check_share
 from .._engine.network import Network
 from .._input.container import Data
 
@@ -53,6 +54,9 @@ def edges(
     ``sign_probability``, ``effect``, ``effect_low``, ``effect_high``
         Given that the edge exists: the probability of the sign of ``weight``, and the mean effect with its
         95% interval. These are NaN for an edge that is in no sampled graph.
+    ``lag``, ``latent``, ``point_estimate``
+        Only where they apply: how many steps back the source acts in a time course, whether either end is an
+        inferred hidden regulator, and a mark that the probabilities are only the 1s of a single best graph.
 
     Examples
     --------
@@ -60,13 +64,17 @@ def edges(
     >>> list(confident.columns[:4])
     ['source', 'target', 'weight', 'probability']
     """
-    for name, value in [("min_probability", min_probability), ("fdr", fdr)]:
-        if value is not None and not 0 <= value <= 1:
-            raise ValueError(f"{name} must lie between 0 and 1, not {value!r}.")
+    check_share(min_probability=min_probability, fdr=fdr)
     stored = _store.read(data, key, group, mod)
     network, genes = stored.network, stored.genes
+    point_estimate = bool(stored.result.settings["point_estimate"])
+    if point_estimate and fdr is not None:
+        raise ValueError(
+            "This result is a point estimate, which has no false discovery rate. Fit with sampler='gflownet'."
+        )
     source, target = network.edge_source, network.edge_target
-    keep = stored.present[source] & stored.present[target] & (network.edge_probability >= (min_probability or 0))
+    keep = stored.present[source] & stored.present[target]
+    keep &= network.edge_probability >= max(min_probability or 0, point_estimate)
     for role, wanted, end in [("sources", sources, source), ("targets", targets, target)]:
         if wanted is not None:
             keep &= np.isin(end, genes.require(wanted, role))
@@ -86,15 +94,28 @@ def edges(
             "target": genes.names[target[chosen]],
             "weight": weight,
             "probability": probability,
-            "bayes_factor": np.where(prior < 1, capped / (1 - capped) * (1 - prior) / prior, np.nan),
+            "bayes_factor": np.where(
+                (prior < 1) & (not point_estimate), capped / (1 - capped) * (1 - prior) / prior, np.nan
+            ),
             "sign_probability": np.where(weight < 0, 1 - positive, positive),
             "effect": np.where(np.isnan(low), np.nan, weight / probability.clip(min=1e-30)),
             "effect_low": low,
             "effect_high": high,
         }
     )
+    if len(network.edge_lag):
+        table["lag"] = network.edge_lag[chosen].astype(int)
+    if len(stored.result.latent):
+        table["latent"] = np.isin(source[chosen], stored.result.latent) | np.isin(
+            target[chosen], stored.result.latent
+        )
+    if point_estimate:
+        table["point_estimate"] = True
     if "gene_symbols" in stored.result.settings:
-        table["source_symbol"], table["target_symbol"] = genes.labels[source[chosen]], genes.labels[target[chosen]]
+        table["source_symbol"], table["target_symbol"] = (
+            genes.labels[source[chosen]],
+            genes.labels[target[chosen]],
+        )
     return table
 
 
@@ -102,14 +123,21 @@ def _effect_summaries(network: Network, chosen: np.ndarray, n_nodes: int) -> np.
     """Share of positive draws, and the 2.5% and 97.5% quantiles, for the `chosen` edges."""
     summaries = np.full((3, len(chosen)), np.nan)
     row = network.edge_row[chosen]
-    wanted = row * n_nodes + network.edge_source[chosen]
+    n_lags = int(network.edge_lag.max(initial=0)) + 1
+
+    def number(row: np.ndarray, source: np.ndarray, lag: np.ndarray) -> np.ndarray:
+        return (row.astype(np.int64) * n_nodes + source) * n_lags + (lag if len(lag) else 0)
+
+    wanted = number(network.edge_row, network.edge_source, network.edge_lag)[chosen]
     rows = np.unique(row)
     for start in range(0, len(rows), _TARGETS_AT_ONCE):
         part = rows[start : start + _TARGETS_AT_ONCE]
         draws = network.sampled(part)
         # One sort orders the draws by edge and then by effect: the effect's bits, made monotone, go last.
         bits = draws.effect.astype(np.float16).view(np.int16).astype(np.int64)
-        keys = np.sort(((draws.row.astype(np.int64) * n_nodes + draws.source) << 16) + np.where(bits < 0, ~bits, bits + 2**15))
+        keys = np.sort(
+            (number(draws.row, draws.source, draws.lag) << 16) + np.where(bits < 0, ~bits, bits + 2**15)
+        )
         here = np.flatnonzero((row >= part[0]) & (row <= part[-1]))
         first, zero, end = np.searchsorted(keys, (wanted[here] << 16) + np.array([[0], [2**15], [2**16]]))
         here, first, zero, end = (values[end > first] for values in (here, first, zero, end))

@@ -55,7 +55,7 @@ def labelled_edges(
     else:
         stored = _store.read(data, key, group, mod)
         genes, sources, targets = stored.genes, stored.fit.regulators, stored.network.targets
-        scores = stored.network.matrix(stored.network.edge_probability, len(genes))[sources][:, targets].toarray()
+        scores = stored.network.probabilities(len(genes))[sources][:, targets].toarray()
         reference = stored.adata.uns.get("true_grn") if reference is None else reference
     if reference is None:
         raise ValueError("Pass a reference: a table of known edges with 'source' and 'target' columns.")
@@ -65,7 +65,12 @@ def labelled_edges(
     if covered_only:
         keep &= np.isin(source, known["source"]) & np.isin(target, known["target"])
     true = np.isin(source * len(genes) + target, known["source"] * len(genes) + known["target"])
-    columns = {"source": genes.names[source], "target": genes.names[target], "probability": scores.ravel(), "true": true}
+    columns = {
+        "source": genes.names[source],
+        "target": genes.names[target],
+        "probability": scores.ravel(),
+        "true": true,
+    }
     return pd.DataFrame(columns)[keep].reset_index(drop=True)
 
 
@@ -78,7 +83,9 @@ def as_labelled(data: Data | pd.DataFrame, reference: EdgeTable | None) -> pd.Da
 def _truth_and_score(data: Data | pd.DataFrame, reference: EdgeTable | None) -> tuple[np.ndarray, np.ndarray]:
     table = as_labelled(data, reference)
     if table["true"].nunique() < 2:
-        raise ValueError("A ranking can be judged only if the reference has some, but not all, of the candidate edges.")
+        raise ValueError(
+            "A ranking can be judged only if the reference has some, but not all, of the candidate edges."
+        )
     return table["true"].to_numpy(), table["probability"].to_numpy()
 
 
@@ -114,7 +121,9 @@ def auroc(data: Data | pd.DataFrame, reference: EdgeTable | None = None) -> floa
     return float(roc_auc_score(*_truth_and_score(data, reference)))
 
 
-def early_precision(data: Data | pd.DataFrame, reference: EdgeTable | None = None, *, ratio: bool = False) -> float:
+def early_precision(
+    data: Data | pd.DataFrame, reference: EdgeTable | None = None, *, ratio: bool = False
+) -> float:
     """Return the precision of the top k edges, where k is the number of true ones. Ties share their places.
 
     Parameters
@@ -137,7 +146,10 @@ def early_precision(data: Data | pd.DataFrame, reference: EdgeTable | None = Non
 
 
 def calibration(
-    data: Data | pd.DataFrame, reference: EdgeTable | None = None, *, bins: Sequence[float] = (0, 0.1, 0.5, 0.9, 1)
+    data: Data | pd.DataFrame,
+    reference: EdgeTable | None = None,
+    *,
+    bins: Sequence[float] = (0, 0.1, 0.5, 0.9, 1),
 ) -> pd.DataFrame:
     """Return, per range of probability, ``n_edges``, their mean ``probability`` and the share that is ``true``.
 

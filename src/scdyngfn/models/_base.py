@@ -7,7 +7,7 @@ batches of targets; each batch becomes a :class:`Scorer` on a device.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Literal, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -43,6 +43,10 @@ class Scorer(ABC):
     n_bags: int = 1
     n_candidates: int
     n_eff: Tensor  # [problem]
+    # Where parents can matter only jointly, no step leads towards them. Searches then also start from the
+    # best of the smallest sets, and may score this many of those per problem.
+    n_seed_sets: int = 0
+    n_rounds: int = 0  # of :meth:`adapt`
 
     @abstractmethod
     def score(self, problem: Tensor, parents: Tensor) -> Tensor:
@@ -59,6 +63,21 @@ class Scorer(ABC):
         scores = self.score(problem.repeat_interleave(self.n_candidates), grown).view(len(problem), -1)
         base = self.score(problem, parents)
         return base, scores - base[:, None]
+
+    def independence(self, problem: Tensor, parents: Tensor) -> tuple[Tensor, Tensor]:
+        """Test each set against the empty one: the likelihood-ratio statistic and its χ² degrees of freedom."""
+        statistic = (
+            -self.n_eff[problem] * (1 - self.effects(problem, parents).explained).clamp(min=1e-10).log()
+        )
+        return statistic, torch.full_like(statistic, parents.shape[1])
+
+    def adapt(self, parents: Tensor, generator: torch.Generator) -> None:
+        """Train the model's own parameters for one round on sampled sets [problem, draw, width]."""
+        raise NotImplementedError
+
+    def extras(self, parents: Tensor) -> dict[str, Tensor]:
+        """Return what else to store [target, ...] about the sampled sets [target, sample, width]."""
+        return {}
 
 
 class Likelihood(ABC):
@@ -79,7 +98,18 @@ class Model(ABC):
     """Base class of the models in :mod:`scdyngfn.models`."""
 
     counts: bool = False  # whether it takes unsmoothed counts in place of a velocity computed from them
+    discrete: ClassVar[bool] = False  # whether it predicts levels: in a time course, those of the next state
+    bagged: ClassVar[bool] = False
+    max_parents: ClassVar[int] = 16  # by default
 
     @abstractmethod
     def bind(self, data: Dataset, options: Options) -> Likelihood:
         """Read the cells."""
+
+    @abstractmethod
+    def memory(self, n_cells: int, n_candidates: int, n_targets: int, n_bags: int) -> float:
+        """Estimate the bytes that :meth:`bind` needs."""
+
+    def edge_probability(self, n_candidates: int) -> float | None:
+        """Return the probability of every edge, if the model brings a prior in place of the sparse one."""
+        return None

@@ -40,7 +40,9 @@ class Evidence(NamedTuple):
     penalty: Tensor  # log prior and Occam factor of the best set
 
 
-def forward_search(correlations: Correlations, own_column: Tensor, n_regulators: int, n_eff: float, depth: int) -> Path:
+def forward_search(
+    correlations: Correlations, own_column: Tensor, n_regulators: int, n_eff: float, depth: int
+) -> Path:
     """Add the best regulator again and again, and watch the genes that are left."""
     projector = Projector(correlations, torch.device("cpu"), correlations.xx.dtype)
     m, n_problems = projector.n_basis, len(correlations.xy)
@@ -65,7 +67,9 @@ def forward_search(correlations: Correlations, own_column: Tensor, n_regulators:
     return Path(unexplained, null_variance, int(is_regulator.sum()), m)
 
 
-def weigh(path: Path, n_cells: int, ceiling: float, typical: Tensor | None, *, fixed: bool = False) -> Evidence:
+def weigh(
+    path: Path, n_cells: int, ceiling: float, typical: Tensor | None, *, fixed: bool = False
+) -> Evidence:
     """Find the effective count and the best set that agree with each other, from `ceiling` downwards.
 
     An inflation below the `typical` one, if that is given, is pulled halfway up to it. With `fixed` the count
@@ -84,7 +88,9 @@ def weigh(path: Path, n_cells: int, ceiling: float, typical: Tensor | None, *, f
         read_at = best if typical is None else best.clamp(max=_CREDIBLE)
         inflation = (n_cells * path.null_variance.gather(1, read_at)).clamp(min=1)
         if remaining:
-            pooled = inflation if typical is None else inflation.maximum((inflation * typical[:, None]).sqrt())
+            pooled = (
+                inflation if typical is None else inflation.maximum((inflation * typical[:, None]).sqrt())
+            )
             n_eff = (n_cells / pooled).clamp(max=ceiling)
     penalty = log_prior - n_columns / 2 * torch.log1p(g)
     g, left, penalty = (values.gather(1, best)[:, 0] for values in (g, left, penalty))

@@ -61,7 +61,10 @@ class Projector:
             inverse = torch.where(gram[0, 0] > self._tolerance, 1 / gram[0, 0], 0)
             left -= xy[0] ** 2 * inverse
             slope = gram[1:, 0] * inverse
-            gram, xy = torch.addcmul(gram[1:, 1:], slope[:, None], gram[0, 1:], value=-1), xy[1:] - slope * xy[0]
+            gram, xy = (
+                torch.addcmul(gram[1:, 1:], slope[:, None], gram[0, 1:], value=-1),
+                xy[1:] - slope * xy[0],
+            )
         return left.clamp_(min=0)
 
     def additions(self, problem: Tensor, parents: Tensor) -> tuple[Tensor, Tensor]:
@@ -122,11 +125,18 @@ class GaussianScorer(Scorer):
 
     def extend(self, problem: Tensor, parents: Tensor) -> tuple[Tensor, Tensor]:
         left, extra = self._projector.additions(problem, parents)
+        change = self._change(problem, left, torch.minimum(extra, left, out=extra))
+        return self._score(problem, left[:, 0].double(), parents.shape[1]), change
+
+    def _change(self, problem: Tensor, left: Tensor, extra: Tensor) -> Tensor:
         n_eff, g = self.n_eff[problem, None].to(extra), self._g[problem, None].to(extra)
         # log_evidence of the larger set minus that of the smaller, written to keep its precision.
-        change = torch.minimum(extra, left, out=extra).mul_(-g / (1 + g * left)).clamp_(min=torch.finfo(g.dtype).eps - 1)
-        change.log1p_().mul_(-n_eff / 2).sub_(self._n_basis / 2 * torch.log1p(g))
-        return self._score(problem, left[:, 0].double(), parents.shape[1]), change
+        change = extra.mul_(-g / (1 + g * left)).clamp_(min=torch.finfo(g.dtype).eps - 1)
+        return change.log1p_().mul_(-n_eff / 2).sub_(self._n_basis / 2 * torch.log1p(g))
+
+    def independence(self, problem: Tensor, parents: Tensor) -> tuple[Tensor, Tensor]:
+        statistic, n_parents = super().independence(problem, parents)
+        return statistic, n_parents * self._n_basis
 
     def effects(self, problem: Tensor, parents: Tensor) -> Effects:
         gram, xy = self._projector.normal_equations(problem, parents)
@@ -142,4 +152,6 @@ class GaussianScorer(Scorer):
         # A parent's first basis column is linear and the others are orthogonal to it: its mean slope.
         unit = self._unit[problem[:, None], parents]
         root = root[:, :: self._n_basis] * (unit * (variance * shrink).sqrt()[:, None])[:, :, None]
-        return Effects(mean[:, :: self._n_basis] * unit, root, 1 - left, self._score(problem, left, parents.shape[1]))
+        return Effects(
+            mean[:, :: self._n_basis] * unit, root, 1 - left, self._score(problem, left, parents.shape[1])
+        )

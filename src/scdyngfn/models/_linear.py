@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from .._engine.data import Dataset
 from ._base import Likelihood, Model, Options
 from ._moments import Basis, linear_basis
-from ._regression import Regression
+from ._regression import Regression, regression_memory
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +30,7 @@ class Linear(Model):
 
     g: float | None = None
     counts: bool = True
+    bagged: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if self.g is not None and not self.g > 0:
@@ -41,3 +43,6 @@ class Linear(Model):
 
     def bind(self, data: Dataset, options: Options) -> Likelihood:
         return Regression.bind(data, options, self.basis, self.g)
+
+    def memory(self, n_cells: int, n_candidates: int, n_targets: int, n_bags: int) -> float:
+        return regression_memory(n_candidates, n_targets, n_bags)

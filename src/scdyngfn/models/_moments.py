@@ -53,10 +53,10 @@ def linear_basis(pilot: Tensor) -> Callable[[Tensor], Tensor]:
     return lambda x: standardize(x)[:, None]
 
 
-def neighbourhoods(pilot: Tensor, n_blocks: int) -> Callable[[Tensor], Tensor]:
+def neighbourhoods(pilot: Tensor, n_blocks: int) -> Callable[[Chunk], Tensor]:
     """Return the map from cells to k-means blocks in the pilot's principal components."""
     if n_blocks == 1:
-        return lambda x: torch.zeros(len(x), dtype=torch.long)
+        return lambda cells: torch.zeros(len(cells.x), dtype=torch.long)
     genes = spread(pilot.shape[1], 256)
     standardize = standardizer(pilot[:, genes])
     scaled = standardize(pilot[:, genes].float())
@@ -67,15 +67,17 @@ def neighbourhoods(pilot: Tensor, n_blocks: int) -> Callable[[Tensor], Tensor]:
     start = scores[scores[:, -1].argsort()[spread(len(scores), n_blocks + 2)[1:-1]]]
     with warnings.catch_warnings(action="ignore"):  # an empty block is harmless
         centres = torch.as_tensor(kmeans2(scores.numpy(), start.numpy(), iter=15, minit="matrix")[0])
-    return lambda x: torch.cdist(standardize(x[:, genes].float()) @ axes, centres).argmin(1)
+    return lambda cells: torch.cdist(standardize(cells.x[:, genes].float()) @ axes, centres).argmin(1)
 
 
-def accumulate(data: Dataset, basis: Basis, n_blocks: int) -> Moments:
-    """Sum the products of all cells in one pass."""
+def accumulate(
+    data: Dataset, basis: Basis, n_blocks: int, assign: Callable[[Chunk], Tensor] | None = None
+) -> Moments:
+    """Sum the products of all cells in one pass. The blocks are neighbourhoods, unless `assign` gives them."""
     pilot = data.pilot
     expand_x, expand_own = basis(pilot.x), basis(pilot.own)
     scale_y, scale_covariates = standardizer(pilot.y), standardizer(pilot.covariates)
-    assign = neighbourhoods(pilot.x, n_blocks)
+    assign = assign or neighbourhoods(pilot.x, n_blocks)
 
     n_basis, n_fixed = expand_x(pilot.x[:1]).shape[1], 1 + pilot.covariates.shape[1]
     n_columns, n_responses = n_fixed + n_basis * pilot.x.shape[1], 1 + n_basis * data.has_own
@@ -87,7 +89,7 @@ def accumulate(data: Dataset, basis: Basis, n_blocks: int) -> Moments:
     yy = torch.zeros(n_blocks, data.n_targets, n_responses, n_responses, dtype=dtype)
 
     for chunk in data.chunks():
-        block = assign(chunk.x)
+        block = assign(chunk)
         for b, rows in enumerate(block.argsort(stable=True).split(block.bincount().tolist())):
             cells = Chunk(*(part.index_select(0, rows).to(dtype) for part in chunk))
             constant = torch.ones(len(rows), 1, dtype=dtype)

@@ -24,6 +24,12 @@ _MIN_INFLATION = 3.0  # below this cells count as independent; below half of it,
 _MIN_CONTROLS = 20
 
 
+def regression_memory(n_columns: int, n_targets: int, n_bags: int) -> float:
+    """Bytes of the blocks' moments and of the Gram matrices that are made from them."""
+    n_blocks = 1 if n_bags == 1 else _MAX_BLOCKS
+    return 4.0 * n_columns * (n_blocks * n_targets + (n_blocks + 2 * n_bags + len(_CLUMPING)) * n_columns)
+
+
 @dataclass(frozen=True)
 class Regression(Likelihood):
     """Moments of the targets, the bags that they are scored in, and how to weigh the evidence."""
@@ -61,7 +67,9 @@ class Regression(Likelihood):
         ceiling = min(n / max(data.smoothing / (1 if few_genes else 3), 1), data.max_n_eff)
         reference = spread(data.n_targets, _N_REFERENCE)
         correlations = levels.correlations(moments.yx[:, reference], moments.yy[:, reference])
-        path = forward_search(correlations, own_column[reference], data.n_regulators, ceiling, options.max_parents)
+        path = forward_search(
+            correlations, own_column[reference], data.n_regulators, ceiling, options.max_parents
+        )
         evidence = weigh(path, n, ceiling, None)
         inflation = evidence.inflation.view(-1, len(clumping)).median(0).values
         suspected = data.smoothing > 1 and (few_genes or inflation[0] > _MIN_INFLATION / 2)
@@ -93,16 +101,21 @@ class Regression(Likelihood):
         )
 
     def select(self, targets: np.ndarray) -> Regression:
-        return replace(self, yx=self.yx[:, targets], yy=self.yy[:, targets], own_column=self.own_column[targets])
+        return replace(
+            self, yx=self.yx[:, targets], yy=self.yy[:, targets], own_column=self.own_column[targets]
+        )
 
-    def _evidence(self) -> Evidence:
+    def evidence(self) -> Evidence:
+        """Weigh each target's evidence at each clumping level."""
         correlations = self.levels.correlations(self.yx, self.yy)
         path = forward_search(correlations, self.own_column, self.n_regulators, self.ceiling, self.depth)
-        typical = None if self.typical_inflation is None else self.typical_inflation.repeat(len(self.own_column))
+        typical = (
+            None if self.typical_inflation is None else self.typical_inflation.repeat(len(self.own_column))
+        )
         return weigh(path, self.n_cells, self.ceiling, typical, fixed=typical is None)
 
     def scorer(self, device: torch.device) -> GaussianScorer:
-        evidence = self._evidence()
+        evidence = self.evidence()
         n_eff, g = (v.view(len(self.own_column), -1)[:, self.bag_level].flatten() for v in evidence[:2])
         if self.g is not None:
             g = torch.full_like(g, self.g)

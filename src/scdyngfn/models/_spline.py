@@ -59,3 +59,6 @@ class Spline(Linear):
     @property
     def basis(self) -> Basis:
         return partial(spline_basis, n_basis=self.n_basis)
+
+    def memory(self, n_cells: int, n_candidates: int, n_targets: int, n_bags: int) -> float:
+        return super().memory(n_cells, n_candidates * self.n_basis, n_targets, n_bags)

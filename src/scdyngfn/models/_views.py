@@ -69,7 +69,11 @@ class Views:
         """Prepare what the targets share, for the first `n_genes` genes of the design."""
         fixed, m, counts = moments.n_fixed, moments.n_basis, moments.counts
         weights = weights.to(counts)
-        discount = weights * (1 - 1 / (1 + clumping.to(counts)[:, None] * counts / counts.mean())) / counts.clamp(min=1)
+        discount = (
+            weights
+            * (1 - 1 / (1 + clumping.to(counts)[:, None] * counts / counts.mean()))
+            / counts.clamp(min=1)
+        )
         genes = torch.arange(fixed, moments.xx.shape[1]).view(m, -1)[:, :n_genes]
         columns = torch.cat([torch.arange(fixed), genes.flatten()])
         sums = moments.xx[:, 0, columns]
@@ -80,7 +84,11 @@ class Views:
         xx = counts.new_zeros(len(weights), m, width, m, width)
         inverses, fixed_xs, whiteners = [], [], []
         for view in range(len(weights)):  # one at a time, as each can be large
-            gram = torch.tensordot(weights[view], moments.xx, 1).index_select(0, columns).index_select(1, columns)
+            gram = (
+                torch.tensordot(weights[view], moments.xx, 1)
+                .index_select(0, columns)
+                .index_select(1, columns)
+            )
             gram.addmm_(sums.T * discount[view], sums, alpha=-1)
             inverses.append(torch.linalg.pinv(gram[:fixed, :fixed], atol=float(floor[view]), hermitian=True))
             fixed_xs.append(gram[:fixed, fixed:].clone())
@@ -88,13 +96,17 @@ class Views:
             blocks = gram.view(m, n_genes, m, n_genes).diagonal(dim1=1, dim2=3).permute(2, 0, 1)
             whiteners.append(_whitener(blocks, floor[view]))
             half = _whiten(gram[None], whiteners[-1][None]).flatten(2)
-            xx[view, :, :n_genes, :, :n_genes] = _whiten(half.mT, whiteners[-1][None]).view(m, n_genes, m, n_genes)
+            xx[view, :, :n_genes, :, :n_genes] = _whiten(half.mT, whiteners[-1][None]).view(
+                m, n_genes, m, n_genes
+            )
         stacked = map(torch.stack, (inverses, fixed_xs, whiteners))
         return cls(weights, discount, columns, sums, *stacked, floor, xx.view(len(weights), m * width, -1))  # type: ignore[call-arg]
 
     def first(self, n: int) -> Views:
         """Keep the first `n` views."""
-        return replace(self, **{k: v[:n].clone() for k, v in vars(self).items() if k not in ("columns", "sums")})
+        return replace(
+            self, **{k: v[:n].clone() for k, v in vars(self).items() if k not in ("columns", "sums")}
+        )
 
     def correlations(self, yx: Tensor, yy: Tensor) -> Correlations:
         """Complete the normal equations with some targets' moments."""
@@ -110,7 +122,9 @@ class Views:
         slopes = y_fixed @ self.fixed_inverse
         by_target = (n_views, n_targets, n_responses, -1)
         yy -= (slopes.view(by_target)[..., None, :] * y_fixed.reshape(by_target)[..., None, :, :]).sum(-1)
-        yx = _whiten(yx[..., fixed:] - slopes @ self.fixed_x, self.whitener).unflatten(1, (n_targets, n_responses))
+        yx = _whiten(yx[..., fixed:] - slopes @ self.fixed_x, self.whitener).unflatten(
+            1, (n_targets, n_responses)
+        )
 
         y_scale = _whitener(yy[..., :1, :1], self.floor)  # [view, target, 1, 1]
         xy = yx[:, :, 0] * y_scale  # [view, target, basis, gene]

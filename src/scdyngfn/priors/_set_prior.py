@@ -63,7 +63,11 @@ class SetPrior:
         self._none_listed = torch.where(soft, torch.log1p(-table), 0).sum(1)
 
     def _n_unlisted(self, target: Tensor, parents: Tensor) -> Tensor:
-        return sets.sizes(parents) if self._unlisted is None else sets.lookup(self._unlisted, target, parents).sum(1)
+        return (
+            sets.sizes(parents)
+            if self._unlisted is None
+            else sets.lookup(self._unlisted, target, parents).sum(1)
+        )
 
     def log_prob(self, target: Tensor, parents: Tensor) -> Tensor:
         """Log prior of each set of free parents."""

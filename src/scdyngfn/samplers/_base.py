@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -30,7 +31,14 @@ class Draws:
 
     parents: Tensor  # [problem, draw, width], the free parents only
     inclusion: Tensor  # [target, candidate]
-    diagnostics: dict[str, Tensor] = field(default_factory=dict)  # each [target]
+    diagnostics: dict[str, Tensor]  # each [target]
+    log_probability: Callable[[Tensor, Tensor], Tensor]  # of sets of free parents, given their problems
+
+
+def unknown_error(reward: Reward) -> dict[str, Tensor]:
+    """Diagnostics of a sampler that has no importance weights to be judged by."""
+    nothing = torch.full((reward.n_targets,), torch.nan, device=reward.device)
+    return {"efficiency": nothing, "mc_error": nothing}
 
 
 class Trained(ABC):
@@ -42,9 +50,15 @@ class Trained(ABC):
     def sample(self, reward: Reward, n_draws: int, generator: torch.Generator) -> Draws:
         """Draw `n_draws` parent sets for every problem."""
 
+    def refine(self, reward: Reward, generator: torch.Generator) -> Trained:
+        """Return a sampler that has caught up with a changed reward. This one stays as it is."""
+        return self
+
 
 class Sampler(ABC):
     """Base class of the samplers in :mod:`scdyngfn.samplers`."""
+
+    point_estimate: ClassVar[bool] = False  # whether it returns one graph, and no posterior
 
     def check(self, model: Model, size: Size) -> None:  # noqa: B027
         """Refuse a model or a size that this sampler cannot handle, before any work starts."""

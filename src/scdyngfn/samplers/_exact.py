@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache
-from math import comb
 
 import torch
 from torch import Tensor
@@ -13,25 +11,10 @@ from .._engine import sets
 from .._engine.reward import Reward
 from ..models._base import Model
 from ._base import Draws, Sampler, Size, Trained
+from ._lattice import count_sets, lattice
 
 _MAX_PER_TARGET = 2**22
 _MAX_TOTAL = 2 * 10**8
-
-
-def count_sets(n_candidates: int, max_parents: int) -> int:
-    """Count the sets of at most `max_parents`."""
-    return sum(comb(n_candidates, k) for k in range(max_parents + 1))
-
-
-@lru_cache(maxsize=2)
-def lattice(n_candidates: int, max_parents: int) -> tuple[Tensor, ...]:
-    """All sets [set, size] of each size up to `max_parents`."""
-    levels = [sets.empty(1, torch.device("cpu"))]
-    for _ in range(min(max_parents, n_candidates)):
-        last = sets.widen(levels[-1].flip(1), 1)
-        row, candidate = (torch.arange(n_candidates) > last).nonzero(as_tuple=True)
-        levels.append(torch.cat([levels[-1][row], candidate[:, None]], 1))
-    return tuple(levels)
 
 
 def enumerate_sets(reward: Reward, max_parents: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -56,7 +39,9 @@ def enumerate_sets(reward: Reward, max_parents: int) -> tuple[Tensor, Tensor, Te
 
 def at_positions(permitted: Tensor, positions: Tensor) -> Tensor:
     """Turn sets of positions [problem, draw, width] from :func:`enumerate_sets` into sets of candidates."""
-    table = sets.widen(permitted, permitted.shape[1] + 1).repeat_interleave(len(positions) // len(permitted), 0)
+    table = sets.widen(permitted, permitted.shape[1] + 1).repeat_interleave(
+        len(positions) // len(permitted), 0
+    )
     return table[torch.arange(len(table), device=table.device)[:, None, None], positions]
 
 
@@ -88,7 +73,10 @@ class Exact(Sampler, Trained):
         )
 
     def values_per_target(self, size: Size, n_columns: int) -> int:
-        return max(count_sets(size.n_candidates, size.max_parents) * size.n_bags, super().values_per_target(size, n_columns))
+        return max(
+            count_sets(size.n_candidates, size.max_parents) * size.n_bags,
+            super().values_per_target(size, n_columns),
+        )
 
     def train(self, reward: Reward, generator: torch.Generator) -> Trained:
         return self
@@ -109,4 +97,5 @@ class Exact(Sampler, Trained):
             sets.compact(at_positions(permitted, positions[chosen])),
             inclusion[:, 1:].float(),
             {"efficiency": ones, "mc_error": 0 * ones},
+            lambda problem, parents: reward.score(problem, parents) - scores.logsumexp(1)[problem],
         )

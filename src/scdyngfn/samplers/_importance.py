@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from functools import partial
 from math import ceil, sqrt
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from .._engine import sets
 from .._engine.reward import Reward
-from ._base import Draws, Trained
+from ._base import Draws
 from ._memory import explore
 from ._moves import redraw, uniform
 from ._policy import Backward, Policy
-from ._trajectories import log_backward, roll_out
+from ._trajectories import log_backward, log_terminating, roll_out
 
 _N_ISLANDS = 8  # independent estimates per target at the least; their spread is the Monte Carlo error
 _MIN_PARTICLES = 8  # per island
@@ -25,58 +24,59 @@ _LOW_EFFICIENCY = 0.3
 _EXTRA_MOVES = 12
 
 
-@dataclass
-class TrainedPolicy(Trained):
-    """The policies, and whether to correct their samples."""
+def draw(
+    reward: Reward,
+    policy: Policy,
+    backward: Backward,
+    n_draws: int,
+    generator: torch.Generator,
+    *,
+    correct: bool,
+) -> Draws:
+    """Sample the policy and, if `correct`, turn its samples into the posterior's."""
+    per_problem = ceil(_N_ISLANDS / reward.n_bags)
+    n_islands = reward.n_problems * per_problem
+    if correct:
+        wanted = max(n_draws / 4, _PARTICLES_PER_TARGET / reward.n_bags) * (2 if reward.n_bags == 1 else 1)
+        n_particles = max(ceil(wanted / per_problem), _MIN_PARTICLES)
+    else:
+        n_particles = ceil(n_draws / per_problem)
+    problem = reward.problems(per_problem * n_particles)
+    memory = explore(reward, generator)
+    parents, log_weight = roll_out(reward, policy, memory, problem, generator)
+    log_weight += log_backward(backward, memory, problem, parents).sum(1)  # R(S)·P_B(τ|S) / P_F(τ)
+    weight = log_weight.view(n_islands, -1).softmax(1)
+    efficiency = 1 / (n_particles * weight.square().sum(1))
 
-    policy: Policy
-    backward: Backward
-    correct: bool
-    history: dict[str, np.ndarray]
+    tally = torch.zeros(n_islands, reward.n_candidates, device=reward.device)
+    if correct:
+        parents = parents[_resample(weight, generator)]
+        doubtful = (efficiency < _LOW_EFFICIENCY).repeat_interleave(n_particles)
+        parents = _move(reward, problem, parents, doubtful, generator)
+        n_rounds = max(ceil(n_draws / (per_problem * n_particles)), 4)
+        rounds = []
+        for _ in range(n_rounds):
+            for _ in range(_MOVES_PER_DRAW):
+                parents = redraw(reward, problem, parents, generator, tally)[0]
+            rounds.append(parents)
+        tally /= n_rounds * _MOVES_PER_DRAW
+    else:
+        rounds, chosen = [parents], parents.reshape(n_islands, -1)
+        tally.scatter_add_(1, chosen.clamp(min=0), (chosen >= 0).float())
 
-    def sample(self, reward: Reward, n_draws: int, generator: torch.Generator) -> Draws:
-        per_problem = ceil(_N_ISLANDS / reward.n_bags)
-        n_islands = reward.n_problems * per_problem
-        if self.correct:
-            wanted = max(n_draws / 4, _PARTICLES_PER_TARGET / reward.n_bags) * (2 if reward.n_bags == 1 else 1)
-            n_particles = max(ceil(wanted / per_problem), _MIN_PARTICLES)
-        else:
-            n_particles = ceil(n_draws / per_problem)
-        problem = reward.problems(per_problem * n_particles)
-        memory = explore(reward, generator)
-        parents, log_weight = roll_out(reward, self.policy, memory, problem, generator)
-        log_weight += log_backward(self.backward, memory, problem, parents).sum(1)  # R(S)·P_B(τ|S) / P_F(τ)
-        weight = log_weight.view(n_islands, -1).softmax(1)
-        efficiency = 1 / (n_particles * weight.square().sum(1))
-
-        tally = torch.zeros(n_islands, reward.n_candidates, device=reward.device)
-        if self.correct:
-            parents = parents[_resample(weight, generator)]
-            doubtful = (efficiency < _LOW_EFFICIENCY).repeat_interleave(n_particles)
-            parents = _move(reward, problem, parents, doubtful, generator)
-            n_rounds = max(ceil(n_draws / (per_problem * n_particles)), 4)
-            rounds = []
-            for _ in range(n_rounds):
-                for _ in range(_MOVES_PER_DRAW):
-                    parents = redraw(reward, problem, parents, generator, tally)[0]
-                rounds.append(parents)
-            tally /= n_rounds * _MOVES_PER_DRAW
-        else:
-            rounds, chosen = [parents], parents.reshape(n_islands, -1)
-            tally.scatter_add_(1, chosen.clamp(min=0), (chosen >= 0).float())
-
-        pool = sets.stack([part.unflatten(0, (reward.n_problems, -1)) for part in reversed(rounds)], 1)
-        # Particles of one island share ancestors, so each problem's draws are shuffled.
-        order = torch.rand(reward.n_problems, n_draws, generator=generator, device=reward.device).argsort(1)
-        estimates = tally.view(reward.n_targets, -1, reward.n_candidates) / n_particles
-        return Draws(
-            pool[reward.problems()[:, None], order],
-            estimates.mean(1),
-            {
-                "efficiency": efficiency.view(reward.n_targets, -1).mean(1),
-                "mc_error": estimates.std(1).amax(1) / sqrt(estimates.shape[1]),
-            },
-        )
+    pool = sets.stack([part.unflatten(0, (reward.n_problems, -1)) for part in reversed(rounds)], 1)
+    # Particles of one island share ancestors, so each problem's draws are shuffled.
+    order = torch.rand(reward.n_problems, n_draws, generator=generator, device=reward.device).argsort(1)
+    estimates = tally.view(reward.n_targets, -1, reward.n_candidates) / n_particles
+    return Draws(
+        pool[reward.problems()[:, None], order],
+        estimates.mean(1),
+        {
+            "efficiency": efficiency.view(reward.n_targets, -1).mean(1),
+            "mc_error": estimates.std(1).amax(1) / sqrt(estimates.shape[1]),
+        },
+        partial(log_terminating, reward, policy, memory),
+    )
 
 
 def _resample(weight: Tensor, generator: torch.Generator) -> Tensor:
@@ -87,7 +87,9 @@ def _resample(weight: Tensor, generator: torch.Generator) -> Tensor:
     return (picks + n * torch.arange(n_rows, device=weight.device)[:, None]).flatten()
 
 
-def _move(reward: Reward, problem: Tensor, parents: Tensor, which: Tensor, generator: torch.Generator) -> Tensor:
+def _move(
+    reward: Reward, problem: Tensor, parents: Tensor, which: Tensor, generator: torch.Generator
+) -> Tensor:
     """Give some rows further moves."""
     if not which.any():
         return parents

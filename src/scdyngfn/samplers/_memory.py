@@ -10,6 +10,7 @@ from torch import Tensor
 
 from .._engine import sets
 from .._engine.reward import Reward
+from ._lattice import seeds
 from ._moves import climb, redraw
 
 _CHAINS_PER_TARGET = 32
@@ -20,16 +21,17 @@ class Memory(NamedTuple):
     """Rough knowledge of each problem. It only guides the policy, so its errors cannot bias the result."""
 
     log_inclusion: Tensor  # [problem, candidate]
+    n_parents: Tensor  # [problem]: the sum of the inclusion estimates
     best: Tensor  # [problem]: the highest log reward seen
     visited: Tensor  # [problem, visit, width]
 
 
-def explore(reward: Reward, generator: torch.Generator, n_moves: int | None = None) -> Memory:
+def explore(reward: Reward, generator: torch.Generator) -> Memory:
     """Climb to good sets, then drop and redraw parents. A greedy path alone could never shed a stand-in."""
     n_chains = ceil(_CHAINS_PER_TARGET / reward.n_bags)
     problem = reward.problems(n_chains)
-    parents = climb(reward, problem, generator)
-    n_moves = n_moves or 4 * ceil(float(sets.sizes(parents).float().mean()) + 1)
+    parents = climb(reward, problem, generator, seeds(reward, n_chains))
+    n_moves = 4 * ceil(float(sets.sizes(parents).float().mean()) + 1)
     tally = torch.zeros(reward.n_problems, reward.n_candidates, device=reward.device)
     visited, scores = [], []
     for move in range(-(n_moves // 3), n_moves - n_moves // 3):
@@ -39,4 +41,7 @@ def explore(reward: Reward, generator: torch.Generator, n_moves: int | None = No
             scores.append(score.view(reward.n_problems, n_chains))
     inclusion = tally.view(reward.n_targets, reward.n_bags, -1) / (len(visited) * n_chains)
     inclusion = torch.lerp(inclusion, inclusion.mean(1, keepdim=True), _SHARED).flatten(0, 1)
-    return Memory(inclusion.add_(1e-7).log_(), torch.cat(scores, 1).amax(1), sets.stack(visited, 1))
+    n_parents = inclusion.sum(1)
+    return Memory(
+        inclusion.add_(1e-7).log_(), n_parents, torch.cat(scores, 1).amax(1), sets.stack(visited, 1)
+    )

@@ -14,7 +14,9 @@ def uniform(like: Tensor, generator: torch.Generator) -> Tensor:
     return torch.rand(len(like), generator=generator, device=like.device)
 
 
-def choose(logits: Tensor, stay: Tensor, row: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor, Tensor]:
+def choose(
+    logits: Tensor, stay: Tensor, row: Tensor, generator: torch.Generator
+) -> tuple[Tensor, Tensor, Tensor]:
     """Draw a column of ``logits[row]``, or -1 with the logit `stay`. Overwrites `logits`.
 
     Returns the draws, and for each row of `logits` the columns' weights and the total that normalises them.
@@ -39,7 +41,9 @@ def redraw(
     slot = (uniform(size, generator) * (size + 1)).long().minimum(size)[:, None]
     size = size - (slot[:, 0] < size).long()
     base = sets.widen(parents, parents.shape[1] + 1)
-    base = base.scatter_(1, slot, base.gather(1, size[:, None])).scatter_(1, size[:, None], -1)[:, : int(size.max())]
+    base = base.scatter_(1, slot, base.gather(1, size[:, None])).scatter_(1, size[:, None], -1)[
+        :, : int(size.max())
+    ]
 
     states = reward.extend(problem, base)
     stay = torch.log1p(1 / (sets.sizes(states.parents) + 1.0))  # a larger set has more ways to be left
@@ -47,7 +51,10 @@ def redraw(
     if tally is not None:
         runs = (len(tally), len(problem) // len(tally))
         tally += torch.nn.functional.embedding_bag(
-            states.inverse.view(runs), weights, per_sample_weights=(1 / total)[states.inverse].view(runs), mode="sum"
+            states.inverse.view(runs),
+            weights,
+            per_sample_weights=(1 / total)[states.inverse].view(runs),
+            mode="sum",
         )
         kept = base.reshape(len(tally), -1)
         tally.scatter_add_(1, kept.clamp(min=0), (kept >= 0).to(tally.dtype))
@@ -59,14 +66,14 @@ def log_reward_after(states: States, added: Tensor) -> Tensor:
     return states.log_reward[states.inverse] + sets.lookup(states.gains, states.inverse, added[:, None])[:, 0]
 
 
-def climb(reward: Reward, problem: Tensor, generator: torch.Generator) -> Tensor:
-    """Grow sets from nothing, each step in proportion to the reward that it leads to."""
-    parents = sets.empty(len(problem), reward.device)
+def climb(reward: Reward, problem: Tensor, generator: torch.Generator, parents: Tensor) -> Tensor:
+    """Grow the sets, each step in proportion to the reward that it leads to."""
     active = torch.arange(len(problem), device=reward.device)
     while len(active):
         states = reward.extend(problem[active], parents[active])
         added = choose(states.gains, torch.zeros_like(states.gains[:, 0]), states.inverse, generator)[0]
-        parents = sets.widen(parents, parents.shape[1] + 1)
-        parents[active, -1] = added
+        parents = sets.append(
+            parents, sets.sizes(parents), torch.full_like(problem, -1).index_copy_(0, active, added)
+        )
         active = active[added >= 0]
-    return parents[:, :-1]
+    return parents

@@ -9,17 +9,13 @@ import torch
 from torch import Tensor, nn
 
 from .._engine import sets
+from .._engine.adam import weights
 from .._engine.reward import States
 from ._memory import Memory
 
 
-def weights(generator: torch.Generator, *shape: int, gain: float = 1.0) -> nn.Parameter:
-    """Draw a layer's weights [..., input, output] without touching torch's global generator."""
-    return nn.Parameter(torch.randn(shape, generator=generator, device=generator.device) * gain / sqrt(shape[-2]))
-
-
 class Policy(nn.Module, ABC):
-    """Logits for adding each candidate and for stopping. An untrained policy is uniform."""
+    """Logits for adding each candidate and for stopping. An untrained policy favours no candidate."""
 
     learning_rate: float
 
@@ -63,7 +59,7 @@ class GuidedPolicy(Policy):
         size = sets.sizes(states.parents)
         held = sets.lookup(memory.log_inclusion, states.problem, states.parents).exp().sum(1)
         held -= states.parents.shape[1] - size
-        missing = memory.log_inclusion.exp().sum(1)[states.problem] - held
+        missing = memory.n_parents[states.problem] - held
         summary = [
             torch.ones_like(gap),
             torch.asinh(gap),
@@ -73,16 +69,46 @@ class GuidedPolicy(Policy):
             missing.clamp(min=0).log1p(),
             torch.log1p(size - held + 1e-3),
         ]
-        return [permitted(states.gains), torch.stack(summary, 1), *clues]
+        # Past the range that the network sees, stopping falls off with the reward, as a perfect policy's does.
+        return [permitted(states.gains), torch.stack(summary, 1), (gap + 20).clamp(max=0), *clues]
 
     def forward(self, features: list[Tensor]) -> tuple[Tensor, Tensor]:
-        mask, summary, *clues = features
+        mask, summary, hopeless, *clues = features
         output = torch.cat([summary, torch.tanh(summary @ self.hidden)], 1) @ self.output
         trust = (output[:, 1:] / 8).split(1, 1)
         logits = torch.addcmul(mask, trust[0], clues[0])
         for weight, clue in zip(trust[1:], clues[1:], strict=True):
             logits.addcmul_(weight, clue)
-        return logits, output[:, 0]
+        return logits, output[:, 0] + hopeless
+
+
+class MLPPolicy(Policy):
+    """The DynGFN paper's policy (B.4): a perceptron that sees only which target it serves and its parents."""
+
+    learning_rate = 0.003
+    _WIDTH, _N_HIDDEN_LAYERS = 128, 4
+
+    def __init__(self, generator: torch.Generator, n_problems: int, n_candidates: int) -> None:
+        super().__init__()
+        self.problems = weights(generator, n_problems, self._WIDTH, gain=sqrt(n_problems))
+        self.parents = weights(generator, n_candidates, self._WIDTH, gain=sqrt(n_candidates))
+        self.hidden = weights(generator, self._N_HIDDEN_LAYERS - 1, self._WIDTH, self._WIDTH)
+        self.output = weights(generator, self._WIDTH, n_candidates + 1, gain=0)
+
+    def features(self, states: States, memory: Memory) -> list[Tensor]:
+        return [
+            permitted(states.gains),
+            states.problem,
+            sets.to_mask(states.parents, len(self.parents)).float(),
+        ]
+
+    def forward(self, features: list[Tensor]) -> tuple[Tensor, Tensor]:
+        mask, problem, held = features
+        code = self.problems.index_select(0, problem) + held @ self.parents
+        for layer in self.hidden:
+            code = nn.functional.leaky_relu(code) @ layer
+        output = nn.functional.leaky_relu(code) @ self.output
+        return output[:, 1:] + mask, output[:, 0]
 
 
 class Backward(nn.Module):

@@ -2,31 +2,32 @@
 
 from __future__ import annotations
 
-import logging
 import time
 from collections.abc import Iterable, Sequence
+from os import PathLike
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import torch
-from tqdm.auto import tqdm
 
 from .. import __version__, _store
-from .._engine import sets
-from .._engine.network import Network
+from .._checks import check_number
+from .._engine.checkpoint import Checkpoint
+from .._engine.limits import check_memory
 from .._engine.run import Engine
-from .._input.cells import cell_groups, cell_mask
-from .._input.container import Data, modality
+from .._input.cells import cell_groups, cell_mask, perturbed_cells
+from .._input.container import Data
 from .._input.edges import KnownEdges
 from .._input.genes import Selection
-from .._input.layers import layer_keys
-from .._input.study import Cohort, Study, UnusableError
+from .._input.study import Study, velocity_modality
+from .._input.tasks import Design
+from .._input.transitions import is_latent
 from .._log import logger, some
-from ..models._base import Model, Options
+from ..models._base import Model
 from ..priors._config import EdgeTable, Sparse
 from ..samplers._base import Sampler
-from ._options import MODELS, SAMPLERS, as_device, as_prior, check_number, configured, describe
-from ._report import report_cohort, report_network
+from ._groups import fit_groups, screen_groups
+from ._options import MODELS, SAMPLERS, as_device, as_options, as_prior, configured, describe
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -49,12 +50,15 @@ def fit_posterior(
     covariates: str | Sequence[str] | None = None,
     groupby: str | None = None,
     mask_obs: str | Iterable[bool] | None = None,
+    perturbation_key: str | None = None,
+    query_graphs: Sequence[EdgeTable] = (),
     gene_symbols: str | None = None,
     mod: str | None = None,
     key_added: str = _store.DEFAULT_KEY,
     copy: bool = False,
     device: str | torch.device = "auto",
     client: Client | None = None,
+    checkpoint: str | PathLike[str] | None = None,
     rng: int | np.random.Generator | None = 0,
 ) -> Data | None:
     """Infer a posterior over gene regulatory networks, feedback loops included, from RNA velocity.
@@ -71,13 +75,16 @@ def fit_posterior(
     xkey, vkey
         The state and velocity layers. The defaults also find dynamo's ``M_s`` and ``velocity_S``.
     model
-        ``"linear"``, ``"spline"``, or an object from :mod:`scdyngfn.models`.
+        ``"linear"``, ``"spline"``, ``"ridge"``, ``"hyper"``, ``"discrete"``, ``"noisy_or"``, or an object from
+        :mod:`scdyngfn.models`.
     sampler
-        ``"gflownet"``, ``"exact"``, or an object from :mod:`scdyngfn.samplers`.
+        ``"gflownet"``, ``"exact"``, ``"dibs"``, ``"bcd"``, ``"greedy"``, or an object from
+        :mod:`scdyngfn.samplers`.
     prior
         A ``source``/``target`` table of likely edges, or an object from :mod:`scdyngfn.priors`.
     max_parents
-        Bound on a target's number of regulators, 16 by default. Targets that press against it are reported.
+        Bound on a target's number of regulators: by default 16, or 6 for the discrete models. Targets that
+        press against it are reported.
     n_eff
         Effective number of independent cells. By default it is estimated for each target.
     n_bags
@@ -92,6 +99,11 @@ def fit_posterior(
         An ``obs`` column; each of its groups gets a network of its own.
     mask_obs
         The cells to use: a boolean mask, or the name of one in ``obs``.
+    perturbation_key
+        An ``obs`` column that names the gene, or the genes joined by ``+``, that was knocked out or driven in
+        each cell. Those cells inform every target but that gene. Other labels mark controls.
+    query_graphs
+        Edge tables whose probability under the sampler is wanted, for :func:`~scdyngfn.get.query_probabilities`.
     gene_symbols
         A ``var`` column of symbols, so that genes can be named by either.
     mod
@@ -104,6 +116,8 @@ def fit_posterior(
         A torch device. ``"auto"`` takes a CUDA device if there is one.
     client
         A Dask client whose workers share the targets.
+    checkpoint
+        A folder for finished parts. The same call resumes from it; other data or settings are refused.
     rng
         Seed or generator.
 
@@ -131,41 +145,39 @@ def fit_posterior(
     chosen_model = configured(model, MODELS, Model, "model")
     chosen_sampler = configured(sampler, SAMPLERS, Sampler, "sampler")
     chosen_prior = as_prior(prior)
-    max_parents = 16 if max_parents is None else max_parents
-    check_number("max_parents", max_parents, 1, sets.MAX_SIZE)
+    options = as_options(chosen_model, chosen_sampler, max_parents, n_eff, n_bags, rng)
     check_number("n_samples", n_samples, 1, 10**6)
-    check_number("n_bags", n_bags, 1, 1000, auto=True)
-    check_number("n_eff", n_eff, 1, 10**9, whole=False, auto=True)
-    covariates = [covariates] if isinstance(covariates, str) else list(covariates if covariates is not None else [])
-    seed = int(np.random.default_rng(rng).integers(2**62))
-    options = Options(max_parents, n_eff, n_bags, seed)
+    covariates = (
+        [covariates] if isinstance(covariates, str) else list(covariates if covariates is not None else [])
+    )
+    if covariates and chosen_model.discrete:
+        raise ValueError(
+            "The discrete models take no covariates. Fit each batch with groupby=, or use model='linear'."
+        )
+    if not isinstance(query_graphs, list | tuple):
+        raise TypeError("query_graphs must be a list of edge tables.")
     engine = Engine(chosen_model, chosen_sampler, chosen_prior, options, n_samples, as_device(device))
 
     logger.info("fitting a posterior over networks")
-    adata = modality(data, mod, lambda a: layer_keys(a, xkey, vkey) is not None, f"the layers {xkey!r} and {vkey!r}")
+    adata = velocity_modality(data, mod, xkey, vkey)
     _store.check_key(adata, key_added)
     if adata.isbacked and (adata.is_view or copy):
-        raise ValueError("A backed AnnData can be neither copied nor fitted as a view. Fit it whole, with mask_obs=.")
-    study = Study.of(adata, xkey=xkey, vkey=vkey, regulators=regulators, targets=targets, gene_symbols=gene_symbols)
-    known = KnownEdges(chosen_prior, study.genes, study.var)
-    cohorts, skipped = _cohorts(study, cell_groups(study.obs, groupby, cell_mask(study.obs, mask_obs)))
-
-    fits, n_tasks = {}, 0
-    total = sum(len(cohort.columns.targets) for cohort in cohorts.values())
-    with tqdm(total=total, unit="target", delay=3, leave=False, disable=not logger.isEnabledFor(logging.INFO)) as bar:
-        # The largest group goes first, as the sampler is trained on it.
-        for group, cohort in sorted(cohorts.items(), key=lambda item: -len(item[1].cells)):
-            parts = []
-            for task in study.tasks(cohort, known, covariates, max_parents, counts=chosen_model.counts):
-                engine.size(task, 1 if n_bags == "auto" else n_bags)
-                parts.append(engine.fit(task, n_tasks, lambda shards: (shard.run(bar.update) for shard in shards)))
-                n_tasks += 1
-            fits[group] = _store.Fit(
-                Network.join(parts), cohort.columns.regulators, study.scales(cohort), cohort.left_out, cohort.n_cells_left_out
-            )
-    for group, fit in fits.items():
-        report_network(group, fit.network, study.genes, max_parents)
-
+        raise ValueError(
+            "A backed AnnData can be neither copied nor fitted as a view. Fit it whole, with mask_obs=."
+        )
+    study = Study.of(
+        adata, xkey=xkey, vkey=vkey, regulators=regulators, targets=targets, gene_symbols=gene_symbols
+    )
+    n_targets = int((study.targets & (study.rejected == "")).sum())
+    check_memory(chosen_model, options, n_samples, adata.n_obs, int(study.regulators.sum()), n_targets)
+    known = KnownEdges(chosen_prior, query_graphs, study.genes, study.var)
+    design = Design(
+        study,
+        chosen_model,
+        covariates,
+        perturbed_cells(study.obs, perturbation_key, study.genes),
+        options.seed,
+    )
     settings = {
         "version": __version__,
         "xkey": study.layers.xkey,
@@ -173,39 +185,36 @@ def fit_posterior(
         "model": describe(chosen_model),
         "sampler": describe(chosen_sampler),
         "prior": describe(chosen_prior),
+        "point_estimate": chosen_sampler.point_estimate,
+        "discrete": chosen_model.discrete,
         **options._asdict(),
         "n_samples": n_samples,
         "covariates": np.array(covariates, dtype=object),
         "groupby": groupby,
+        "perturbation_key": perturbation_key,
         "gene_symbols": gene_symbols,
+        "device": engine.device.type,
     }
-    training = getattr(engine.trained, "history", {})
-    result = _store.Result(study.genes, settings, {group: fits[group] for group in cohorts}, skipped, training)
+    saved = None if checkpoint is None else Checkpoint(checkpoint, settings)
+    mask = cell_mask(study.obs, mask_obs)
+    cohorts, skipped = screen_groups(design, cell_groups(study.obs, groupby, mask))
+    fits = fit_groups(engine, design, known, cohorts, client, saved)
+
+    training, latent = getattr(engine.trained, "history", {}), np.flatnonzero(is_latent(adata))
+    result = _store.Result(
+        study.genes, settings, fits, skipped, training, latent, study.obs.index[~mask].to_numpy()
+    )
     was_view = adata.is_view and not copy
     if copy:
         name = next((name for name, member in getattr(data, "mod", {}).items() if member is adata), None)
         data = data.copy()
         adata = data if name is None else data.mod[name]
     slots = _store.write(adata, key_added, result)
-    logger.info(f"    finished in {time.perf_counter() - started:.1f} s: added uns[{key_added!r}] and varp {some(slots, 3)}")
+    logger.info(
+        f"    finished in {time.perf_counter() - started:.1f} s: added uns[{key_added!r}] and varp {some(slots, 3)}"
+    )
     if was_view:
-        logger.warning("The data was a view. It is now a copy that holds the result, and is returned; its parent is unchanged.")
+        logger.warning(
+            "The data was a view. It is now a copy that holds the result, and is returned; its parent is unchanged."
+        )
     return data if copy or was_view else None
-
-
-def _cohorts(study: Study, groups: dict[str | None, np.ndarray]) -> tuple[dict[str | None, Cohort], dict[str, str]]:
-    """Screen every group; those that cannot be fitted are skipped, with the reason."""
-    cohorts, skipped = {}, {}
-    for group, cells in groups.items():
-        try:
-            cohorts[group] = study.cohort(cells)
-        except UnusableError as error:
-            if group is None:
-                raise
-            skipped[group] = str(error)
-            logger.warning(f"Skipping the group {group!r}. {error}")
-        else:
-            report_cohort(group, cohorts[group])
-    if not cohorts:
-        raise ValueError(f"No group can be fitted. {next(iter(skipped.values()), 'No cell has a group.')}")
-    return cohorts, skipped

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._engine.network import Network
+from .._engine.run import Engine
 from .._input.genes import Genes
 from .._input.study import Cohort
 from .._log import logger, some
@@ -17,7 +18,9 @@ def _prefix(group: str | None) -> str:
 def report_cohort(group: str | None, cohort: Cohort) -> None:
     """Say what is used and what is left out."""
     columns, prefix = cohort.columns, _prefix(group)
-    logger.info(f"{prefix}{len(cohort.cells)} cells, {len(columns.regulators)} regulators, {len(columns.targets)} targets")
+    logger.info(
+        f"{prefix}{len(cohort.cells)} cells, {len(columns.regulators)} regulators, {len(columns.targets)} targets"
+    )
     if cohort.n_cells_left_out:
         logger.info(f"{prefix}left out {cohort.n_cells_left_out} cells whose velocity is zero or missing")
     unusable = cohort.left_out[cohort.left_out["reason"] != "not in the data"]
@@ -28,12 +31,18 @@ def report_cohort(group: str | None, cohort: Cohort) -> None:
         logger.info(f"{prefix}no decay rate fits {unknown} targets, so their decay may show as a self edge")
 
 
-def report_network(group: str | None, network: Network, genes: Genes, max_parents: int) -> None:
+def report_network(group: str | None, network: Network, genes: Genes, engine: Engine) -> None:
     """Say what was found, and warn of targets whose result is in doubt."""
     found = network.diagnostics
     logger.info(
         f"{_prefix(group)}{np.median(found['n_eff']):.0f} effective cells per target, {found['n_bags'].max()} bags, "
         f"{(network.edge_probability > 0.5).sum()} edges above 0.5"
     )
+    if engine.sampler.point_estimate:
+        logger.info(
+            f"{_prefix(group)}this is a point estimate: its probabilities of 0 and 1 state no certainty"
+        )
     if len(pressed := network.targets[found["at_max_parents"] > 0.1]):
-        logger.warning(f"{len(pressed)} targets press against max_parents={max_parents}: {some(genes.labels[pressed])}")
+        logger.warning(
+            f"{len(pressed)} targets press against max_parents={engine.options.max_parents}: {some(genes.labels[pressed])}"
+        )

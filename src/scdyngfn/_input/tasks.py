@@ -1,0 +1,92 @@
+"""Split a cohort into the regressions that the engine fits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._engine.data import Dataset
+from .._engine.run import Task
+from .._engine.summary import Nodes
+from .._log import logger, some
+from ..models._base import Model, Options
+from .cells import covariate_matrix, library_sizes
+from .edges import KnownEdges
+from .stream import stream
+from .study import MIN_CELLS, Cohort, Study, UnusableError
+from .transitions import is_course, stream_transitions
+
+
+@dataclass
+class Design:
+    """How a study's targets are regressed."""
+
+    study: Study
+    model: Model
+    covariates: Sequence[str]
+    perturbed: dict[int, np.ndarray]  # by gene, the cells in which it was targeted
+    seed: int
+
+    def without_unusable(self, cohort: Cohort) -> Cohort:
+        """Leave out the targets that were perturbed in nearly all of the cells."""
+        targets = cohort.columns.targets
+        lost = [
+            gene for gene, hit in self.perturbed.items() if len(np.setdiff1d(cohort.cells, hit)) < MIN_CELLS
+        ]
+        if not (unusable := np.isin(targets, lost)).any():
+            return cohort
+        if unusable.all():
+            raise UnusableError("Every target is perturbed in nearly all of the cells.")
+        names, left_out = self.study.genes.names[targets[unusable]], cohort.left_out.copy()
+        logger.warning(f"{some(names)} cannot be targets: too few cells leave them unperturbed.")
+        for name in names:
+            left_out.loc[len(left_out)] = name, "target", "perturbed in nearly all cells"
+        return cohort.of_targets(~unusable)._replace(left_out=left_out)
+
+    def regressions(
+        self, cohort: Cohort, extra: np.ndarray | None = None
+    ) -> Iterator[tuple[Cohort, Dataset, Nodes]]:
+        """Yield the largest regression first. `extra` holds one more covariate for every cell of the data.
+
+        Targets that can be fitted from counts are kept apart from the rest. So is each perturbed gene, whose
+        own production says nothing about its regulators in the cells where it was targeted.
+        """
+        study, rates, targets = self.study, cohort.kinetics, cohort.columns.targets
+        from_counts = rates.steady & (self.model.counts and rates.counts is not None)
+        route = 2 * np.where(np.isin(targets, list(self.perturbed)), targets + 1, 0) + from_counts
+        codes, sizes = np.unique(route, return_counts=True)
+        for code in codes[np.argsort(-sizes, kind="stable")]:
+            part = cohort.of_targets(route == code)
+            cells = np.setdiff1d(cohort.cells, self.perturbed.get(code // 2 - 1, []), assume_unique=True)
+            nuisance = [covariate_matrix(study.obs, self.covariates, cells)]
+            if rates.smoothing > 1 or rates.steady.any():
+                nuisance.append(library_sizes(study.obs, cells))
+            if extra is not None:
+                nuisance.append(extra[cells, None].astype(np.float32))
+            if is_course(study.adata):
+                yield (
+                    part,
+                    *stream_transitions(
+                        study.adata, cells, part.columns, np.hstack(nuisance), self.model, self.seed
+                    ),
+                )
+            else:
+                yield (
+                    part,
+                    *stream(
+                        study.layers,
+                        cells,
+                        part.columns,
+                        part.kinetics,
+                        np.hstack(nuisance),
+                        from_counts=bool(code % 2),
+                    ),
+                )
+
+    def tasks(self, cohort: Cohort, known: KnownEdges, options: Options) -> Iterator[Task]:
+        """Add the prior to each regression."""
+        for part, data, nodes in self.regressions(cohort):
+            own = np.isnan(part.kinetics.decay) if data.has_own else None
+            yield Task(data, known.table(nodes, own, options.max_parents), nodes, known.queries(nodes, own))

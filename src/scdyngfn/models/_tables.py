@@ -1,0 +1,173 @@
+"""Contingency tables of a target's level against its parents' levels, for the discrete models."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._engine.data import Dataset
+from ._base import Effects, Likelihood, Model, Options, Scorer
+
+_MAX_TABLE = 2**13
+_VALUES_AT_ONCE = 2**20
+
+
+def discretize(values: np.ndarray, n_levels: int) -> np.ndarray:
+    """Cut each column into levels from 0, with -1 for missing values.
+
+    A column with no more distinct values than levels keeps them apart. Others are cut at quantiles, where
+    ties at the lowest value, such as zeros, share one level.
+    """
+    levels = np.full(values.shape, -1)
+    for column, known, out in zip(values.T, np.isfinite(values.T), levels.T, strict=True):
+        seen = column[known]
+        cuts = np.unique(seen)
+        if len(cuts) > n_levels:
+            first = max((seen == cuts[0]).mean(), 1 / n_levels)
+            cuts = np.quantile(seen, np.linspace(first, 1, n_levels)[:-1], method="lower")
+        out[known] = np.searchsorted(cuts, seen)
+    return levels
+
+
+def log_likelihood(counts: Tensor) -> Tensor:
+    """Maximum log likelihood of tables [..., configuration, level]."""
+    totals = counts.sum(-1)
+    return torch.xlogy(counts, counts).sum((-1, -2)) - torch.xlogy(totals, totals).sum(-1)
+
+
+class TableModel(Model):
+    """A model that needs only the counts of each level of the target under each configuration of its parents."""
+
+    discrete: ClassVar[bool] = True
+    max_parents: ClassVar[int] = 6
+    n_seed_sets: ClassVar[int] = 0
+
+    @abstractmethod
+    def levels_for(self, values: np.ndarray) -> int:
+        """Choose the number of levels."""
+
+    @abstractmethod
+    def table_score(self, counts: Tensor, size: int) -> Tensor:
+        """Score tables [..., configuration, level]. The first parent varies slowest among the configurations."""
+
+    def bind(self, data: Dataset, options: Options) -> Likelihood:
+        cells = data.load()
+        parts = [part.numpy() for part in (cells.x[:, : data.n_regulators], cells.y, cells.own)]
+        n_levels = self.levels_for(np.hstack(parts[:2]))
+        if n_levels ** (min(options.max_parents, data.n_candidates) + 1) > _MAX_TABLE:
+            raise ValueError(
+                f"{n_levels} levels and max_parents={options.max_parents} make tables of more than {_MAX_TABLE} "
+                f"cells. Use max_parents={int(np.log(_MAX_TABLE) / np.log(n_levels)) - 1} or fewer levels."
+            )
+        x, y, own = (torch.as_tensor(discretize(part, n_levels).T.astype(np.int8)) for part in parts)
+        n_eff = (
+            min(data.n_cells / data.smoothing, data.max_n_eff) if options.n_eff == "auto" else options.n_eff
+        )
+        return _Levels(self, x, y, own, n_levels, n_eff)
+
+    def memory(self, n_cells: int, n_candidates: int, n_targets: int, n_bags: int) -> float:
+        return 32.0 * n_cells * (n_candidates + n_targets)
+
+
+@dataclass(frozen=True)
+class _Levels(Likelihood):
+    model: TableModel
+    x: Tensor  # [regulator, cell]
+    y: Tensor  # [target, cell]
+    own: Tensor  # [target, cell], or no rows
+    n_levels: int
+    n_eff: float
+
+    def select(self, targets: np.ndarray) -> _Levels:
+        return replace(self, y=self.y[targets], own=self.own[targets] if len(self.own) else self.own)
+
+    def scorer(self, device: torch.device) -> TableScorer:
+        return TableScorer(self, device)
+
+
+class TableScorer(Scorer):
+    """Scores a set against the empty one, on the cells in which the target and all its parents are known."""
+
+    def __init__(self, levels: _Levels, device: torch.device) -> None:
+        self._model, self._k, self._n_regulators = levels.model, levels.n_levels, len(levels.x)
+        self._x, self._y = torch.cat([levels.x, levels.own]).to(device).long(), levels.y.to(device).long()
+        self._n_cells, self._has_own = levels.y.shape[1], len(levels.own) > 0
+        self._weight = levels.n_eff / self._n_cells
+        self._indicators = (self._x[:, None] == torch.arange(self._k, device=device)[:, None]).float()
+        self.n_candidates, self.n_seed_sets = len(levels.x) + self._has_own, levels.model.n_seed_sets
+        self.n_eff = torch.full((len(levels.y),), levels.n_eff, dtype=torch.float64, device=device)
+
+    def _entries(self, problem: Tensor, parents: Tensor) -> Tensor:
+        """Find each cell's entry [set, cell] of the flattened table, counting from 1; 0 if anything is missing."""
+        columns = parents + problem[:, None] * (parents == self._n_regulators)
+        entry, lowest = torch.zeros_like(self._y[problem]), torch.zeros_like(self._y[problem])
+        for level in [*(self._x[column] for column in columns.T), self._y[problem]]:
+            entry, lowest = entry.mul_(self._k).add_(level), lowest.minimum(level)
+        return (entry + 1) * (lowest + 1)
+
+    def _pieces(self, problem: Tensor, parents: Tensor, cost: int) -> zip[tuple[Tensor, Tensor]]:
+        step = max(_VALUES_AT_ONCE * (1 if problem.is_cpu else 64) // cost, 1)
+        return zip(problem.split(step), parents.split(step), strict=True)
+
+    def counts(self, problem: Tensor, parents: Tensor) -> Tensor:
+        """Count the cells [set, configuration, level]."""
+        tables, n_entries = [], self._k ** (parents.shape[1] + 1)
+        for piece in self._pieces(problem, parents, self._n_cells):
+            entry = self._entries(*piece)
+            table = torch.zeros(len(entry), n_entries + 1, dtype=torch.float64, device=entry.device)
+            tables.append(
+                table.scatter_add_(1, entry, table.new_tensor(self._weight).expand_as(entry))[:, 1:]
+            )
+        return torch.cat(tables).view(len(problem), -1, self._k)
+
+    def _against_empty(self, counts: Tensor, size: int) -> Tensor:
+        return self._model.table_score(counts, size) - self._model.table_score(
+            counts.sum(-2, keepdim=True), 0
+        )
+
+    def score(self, problem: Tensor, parents: Tensor) -> Tensor:
+        pieces = self._pieces(problem, parents, self._k ** (parents.shape[1] + 1))
+        return torch.cat([self._against_empty(self.counts(*piece), parents.shape[1]) for piece in pieces])
+
+    def extend(self, problem: Tensor, parents: Tensor) -> tuple[Tensor, Tensor]:
+        size, scores = parents.shape[1], []
+        n_entries = self._k ** (size + 1)
+        entries = torch.arange(1, n_entries + 1, device=problem.device)[:, None]
+        shared = self._indicators[: self._n_regulators].flatten(0, 1).T
+        for targets, held in self._pieces(problem, parents, n_entries * max(self._n_cells, shared.shape[1])):
+            cells = (self._entries(targets, held)[:, None] == entries).float()  # [set, entry, cell]
+            counts = cells @ shared
+            if self._has_own:
+                counts = torch.cat([counts, cells @ self._indicators[self._n_regulators + targets].mT], 2)
+            counts = counts.mT.reshape(len(targets), self.n_candidates, -1, self._k) * self._weight
+            scores.append(self._against_empty(counts, size + 1))
+        base = self.score(problem, parents)
+        return base, torch.cat(scores) - base[:, None]
+
+    def independence(self, problem: Tensor, parents: Tensor) -> tuple[Tensor, Tensor]:
+        counts = self.counts(problem, parents)
+        statistic = 2 * (log_likelihood(counts) - log_likelihood(counts.sum(1, keepdim=True)))
+        return statistic, torch.full_like(statistic, (counts.shape[1] - 1) * (self._k - 1))
+
+    def effects(self, problem: Tensor, parents: Tensor) -> Effects:
+        """Regress the target's level on its parents' levels. The share explained is that of its entropy."""
+        counts, size = self.counts(problem, parents), parents.shape[1]
+        places = self._k ** torch.arange(size, -1, -1, device=problem.device)
+        levels = (
+            torch.arange(counts[0].numel(), device=problem.device)[:, None] // places % self._k
+        ).double()
+        share = (counts / counts.sum((1, 2), keepdim=True).clamp(min=1e-9)).flatten(1)[:, :, None]
+        centred = levels - (share * levels).sum(1, keepdim=True)
+        centred /= (share * centred**2).sum(1, keepdim=True).sqrt().clamp(min=1e-9)
+        gram = (share * centred).mT @ centred
+        inverse = torch.linalg.inv(gram[:, :-1, :-1] + 1e-3 * torch.eye(size, device=problem.device))
+        mean = (inverse @ gram[:, :-1, -1:])[..., 0]
+        variance = (1 - (mean * gram[:, :-1, -1]).sum(1)).clamp(min=1e-6) / self.n_eff[problem]
+        entropy = log_likelihood(counts.sum(1, keepdim=True)).clamp(max=-1e-9)
+        root = torch.linalg.cholesky(inverse) * variance.sqrt()[:, None, None]
+        return Effects(mean, root, 1 - log_likelihood(counts) / entropy, self._against_empty(counts, size))
