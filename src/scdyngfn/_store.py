@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +13,9 @@ from anndata import AnnData, ImplicitModificationWarning
 from scipy import sparse
 
 from ._engine.network import Network
+from ._input.cells import cell_groups
 from ._input.container import Data, modality
-from ._input.genes import Genes
+from ._input.genes import Genes, annotations
 from ._log import logger, some
 
 FORMAT_VERSION = 1
@@ -52,6 +53,7 @@ class Stored:
     adata: AnnData
     result: Result
     fit: Fit
+    group: str | None
     present: np.ndarray  # [node]: False for the genes that have left the AnnData since the fit
 
     @property
@@ -63,6 +65,35 @@ class Stored:
     def genes(self) -> Genes:
         """The nodes, as they were at the fit."""
         return self.result.genes
+
+    def cells(self) -> np.ndarray:
+        """Find the cells of the AnnData that belong to this group and were not masked."""
+        obs, groupby = annotations(self.adata.obs), self.result.settings.get("groupby")
+        found = cell_groups(obs, groupby, ~obs.index.isin(self.result.masked_cells))
+        if not len(found.get(self.group, ())):
+            raise KeyError("The cells that this network was fitted on are no longer in the data.")
+        return found[self.group]
+
+    def _among(self, nodes: np.ndarray, wanted: str | Iterable[str] | None, role: str) -> np.ndarray:
+        if wanted is None:
+            return np.flatnonzero(self.present[nodes])
+        asked = pd.unique(self.genes.require(wanted, f"{role}s"))
+        if not len(asked):
+            raise ValueError(f"No {role} is named.")
+        if ((found := pd.Index(nodes).get_indexer(asked)) < 0).any():
+            raise KeyError(
+                f"{some(self.genes.labels[asked[found < 0]])} was no {role} in this fit. See sdg.get.left_out, "
+                f"or fit again with it among the {role}s."
+            )
+        return found
+
+    def rows(self, targets: str | Iterable[str] | None) -> np.ndarray:
+        """Find some targets' positions in the network, by default those of all that are still present."""
+        return self._among(self.network.targets, targets, "target")
+
+    def regulators(self, genes: str | Iterable[str] | None) -> np.ndarray:
+        """Find some regulators' node numbers, by default those of all that are still present."""
+        return self.fit.regulators[self._among(self.fit.regulators, genes, "regulator")]
 
 
 def _text(values: Any) -> np.ndarray:
@@ -124,16 +155,21 @@ def _decode(record: Mapping[str, Any]) -> Result:
     )
 
 
+def suffix(group: str | None) -> str:
+    """Return the ending of a group's keys, in characters that can be saved."""
+    return "" if group is None else "_" + str(group).replace("/", "_").replace("\\", "_")
+
+
 def _matrices(result: Result, key: str) -> dict[str, sparse.csr_matrix]:
     matrices: dict[str, sparse.csr_matrix] = {}
     for group, fit in result.fits.items():
         network = fit.network
-        suffix = "" if group is None else "_" + group.replace("/", "_").replace("\\", "_")
-        while f"{key}_prob{suffix}" in matrices:
-            suffix += "_"
-        matrices[f"{key}_prob{suffix}"] = network.probabilities(len(result.genes))
-        matrices[f"{key}_weight{suffix}"] = network.matrix(network.edge_weight, len(result.genes))
-        matrices[f"{key}_map{suffix}"] = network.matrix(network.edge_in_map, len(result.genes))
+        end = suffix(group)
+        while f"{key}_prob{end}" in matrices:
+            end += "_"
+        matrices[f"{key}_prob{end}"] = network.probabilities(len(result.genes))
+        matrices[f"{key}_weight{end}"] = network.matrix(network.edge_weight, len(result.genes))
+        matrices[f"{key}_map{end}"] = network.matrix(network.edge_in_map, len(result.genes))
     return matrices
 
 
@@ -165,6 +201,16 @@ def write(adata: AnnData, key: str, result: Result) -> list[str]:
     return list(matrices)
 
 
+def write_layer(stored: Stored, key: str, name: str, values: np.ndarray) -> None:
+    """Store a layer, in place only of one that this function wrote."""
+    adata, marker = stored.adata, f"{key}_layers"
+    ours = list(adata.uns.get(marker, []))
+    if not isinstance(name, str) or not name or "/" in name or (name in adata.layers and name not in ours):
+        raise ValueError(f"layer_added must be a name without '/' that no other layer has, not {name!r}.")
+    adata.layers[name] = values
+    adata.uns[marker] = _text(sorted({*ours, name}))
+
+
 def read_result(data: Data, key: str, mod: str | None) -> tuple[AnnData, Result]:
     """Find and decode a result."""
     adata = modality(data, mod, lambda adata: _holds_result(adata, key), f"a result in uns[{key!r}]")
@@ -175,9 +221,11 @@ def read_result(data: Data, key: str, mod: str | None) -> tuple[AnnData, Result]
     return adata, _decode(adata.uns[key])
 
 
-def read(data: Data, key: str, group: str | None, mod: str | None) -> Stored:
-    """Read one group's posterior, and check that its genes still have their names."""
+def read(data: Data, key: str, group: str | None, mod: str | None, *, posterior: bool = False) -> Stored:
+    """Read one group's network, and check that its genes still have their names and, if asked, that it is a posterior."""
     adata, result = read_result(data, key, mod)
+    if posterior and result.settings["point_estimate"]:
+        raise ValueError("This needs a posterior, but the result is a point estimate. Fit with sampler='gflownet'.")
     group = None if group is None else str(group)
     if group in result.skipped_groups:
         raise KeyError(f"The group {group!r} was not fitted. {result.skipped_groups[str(group)]}")
@@ -196,4 +244,4 @@ def read(data: Data, key: str, group: str | None, mod: str | None) -> Stored:
                 f"{some(adata.var_names.difference(names), 2)}. Restore the old names, or fit again."
             )
         logger.warning(f"{len(gone)} fitted genes are no longer in the data: {some(gone)}")
-    return Stored(adata, result, fit, present)
+    return Stored(adata, result, fit, group, present)

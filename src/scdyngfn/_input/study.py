@@ -145,12 +145,15 @@ class Study:
             pd.DataFrame(left_out, columns=["gene", "role", "reason"]),
         )
 
-    def scales(self, cohort: Cohort, network: Network) -> dict[str, np.ndarray]:
+    def scales(self, cohort: Cohort, network: Network, *, discrete: bool) -> dict[str, np.ndarray]:
         """Per gene, what turns standardised effects back into the layers' units; NaN where it has no use."""
         pilot, targets = self.layers.pilot(cohort.cells), cohort.columns.targets
         used = np.union1d(cohort.columns.regulators, targets)
         state = self.layers.read(self.layers.xkey, pilot, used)
-        response = production(self.layers, pilot, targets, cohort.kinetics.decay)
+        if discrete and is_course(self.adata):
+            response = self.layers.read("next", pilot, targets)
+        else:
+            response = production(self.layers, pilot, targets, cohort.kinetics.decay)
         mean, sd = np.nanmean(state, 0), np.nanstd(state, 0)
         weights = network.matrix(network.edge_weight, len(self.genes))[used][:, targets]
         response_sd = np.nanstd(response, 0)

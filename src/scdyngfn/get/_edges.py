@@ -65,13 +65,9 @@ def edges(
     ['source', 'target', 'weight', 'probability']
     """
     check_share(min_probability=min_probability, fdr=fdr)
-    stored = _store.read(data, key, group, mod)
+    stored = _store.read(data, key, group, mod, posterior=fdr is not None)
     network, genes = stored.network, stored.genes
     point_estimate = bool(stored.result.settings["point_estimate"])
-    if point_estimate and fdr is not None:
-        raise ValueError(
-            "This result is a point estimate, which has no false discovery rate. Fit with sampler='gflownet'."
-        )
     source, target = network.edge_source, network.edge_target
     keep = stored.present[source] & stored.present[target]
     keep &= network.edge_probability >= max(min_probability or 0, point_estimate)

@@ -1,5 +1,15 @@
 """Tools: the fit, and analyses of its result."""
 
+from ._accessibility import accessibility_prior
+from ._activity import regulon_activity
+from ._compare import compare_groups
+from ._credible import credible_sets
+from ._export import to_decoupler, to_networkx, write_edges, write_graphml
 from ._fit import fit_posterior
+from ._knockout import knockout, rank_experiments
+from ._loops import feedback_loops
 from ._predict import predict_velocity
+from ._reach import hubs, path_probability
 from ._time import hidden_regulators, markov_check
+
+__all__ = ["accessibility_prior", "compare_groups", "credible_sets", "feedback_loops", "fit_posterior", "hidden_regulators", "hubs", "knockout", "markov_check", "path_probability", "predict_velocity", "rank_experiments", "regulon_activity", "to_decoupler", "to_networkx", "write_edges", "write_graphml"]

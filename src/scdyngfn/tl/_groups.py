@@ -73,7 +73,7 @@ def fit_groups(
                 parts.append(engine.fit(task, number, partial(counted, execute)))
                 number += 1
             network = Network.join(parts)
-            scales = design.study.scales(cohort, network)
+            scales = design.study.scales(cohort, network, discrete=engine.model.discrete)
             fits[group] = Fit(
                 network, cohort.columns.regulators, scales, cohort.left_out, cohort.n_cells_left_out
             )

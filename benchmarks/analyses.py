@@ -1,0 +1,137 @@
+"""The analyses against simulated truth."""
+
+import numpy as np
+import pandas as pd
+from common import DATA, everything, fit, main, pancreas
+from paper import table_1_system
+
+import scdyngfn as sdg
+
+
+def network(*edges):
+    return pd.DataFrame([(f"Tf{s}", f"Tf{t}", w) for s, t, w in edges], columns=["source", "target", "weight"])
+
+
+def credible_sets():
+    """Share of the 95% sets that are exactly a gene with its copies, or on the simulator hold a true regulator."""
+    rows = {}
+    for kind in ("linear", "sigmoid"):
+        adata = table_1_system(kind)
+        sdg.tl.fit_posterior(adata)
+        families = set(map(frozenset, adata.var.groupby("copy_of", observed=True).groups.values()))
+        found = sdg.tl.credible_sets(adata)
+        right = [frozenset(genes) in families for genes in found["regulators"]]
+        rows[f"paper, {kind}"] = {"sets": len(found), "of several genes": (found["size"] > 1).sum(), "right": np.mean(right)}
+    tables = []
+    for seed, options in enumerate([{}, {"depth": 5}, {"n_cells": 500}, {"noise": 0.15}] * 2):
+        adata = sdg.datasets.simulate(**options, rng=seed)
+        fit(adata)
+        truth, found = adata.uns["true_grn"].groupby("target")["source"].agg(set), sdg.tl.credible_sets(adata)
+        tables.append(found.assign(right=[bool(truth[t] & set(genes)) for t, genes in zip(found["target"], found["regulators"], strict=True)]))
+    found = pd.concat(tables)
+    for name, part in [("simulator", found), ("simulator, sets of several", found[found["size"] > 1])]:
+        rows[name] = {"sets": len(part), "of several genes": (part["size"] > 1).sum(), "right": part["right"].mean()}
+    return pd.DataFrame(rows).T
+
+
+def loops():
+    """Probability of the planted motif with its signs, and of the likeliest other loop, over 5 seeds."""
+    systems = {
+        "repressilator": (network((1, 2, -1), (2, 3, -1), (3, 1, -1)), "Tf1 ⊣ Tf2 ⊣ Tf3 ⊣ Tf1"),
+        "toggle switch": (network((1, 2, -1), (2, 1, -1)), "Tf1 ⊣ Tf2 ⊣ Tf1"),
+        "cascade": (network((1, 2, 1), (2, 3, 1), (3, 4, -1), (4, 5, 1)), None),
+    }
+    rows = []
+    for name, (edges, motif) in systems.items():
+        for seed in range(5):
+            adata = sdg.datasets.simulate(2000, 6, 20, network=edges, rng=seed)
+            fit(adata)
+            found = sdg.tl.feedback_loops(adata, feed_forward=False, min_probability=0.001).set_index("motif")["probability"]
+            rows.append({"system": name, "planted": found.get(motif, 0), "other": max(found.drop(motif, errors="ignore"), default=0)})
+    return pd.DataFrame(rows).groupby("system").agg(["mean", "min", "max"])
+
+
+def knockouts():
+    """Predictions from unperturbed cells against true knock-outs. Strong: the gene moves by over 1 SD."""
+    tables = []
+    for seed in range(4):
+        tfs = [f"Tf{i + 1}" for i in range(20)]
+        cells = sdg.datasets.simulate(knockouts=tfs, velocity=False, rng=seed)
+        adata = cells[cells.obs["knockout"] == "control"].copy()
+        sdg.datasets.add_velocity(adata)
+        fit(adata)
+        means = cells.to_df("true_spliced").groupby(cells.obs["knockout"], observed=True).mean()
+        state = adata.to_df("Ms")
+        truth = (means / means.loc["control"] - 1) * state.mean() / state.std()
+        baseline = -state.corr().mul(state.mean() / state.std(), axis=0)
+        table = sdg.tl.knockout(adata)
+        at = pd.MultiIndex.from_frame(table[["perturbed", "gene"]])
+        tables.append(table.assign(truth=truth.stack()[at].to_numpy(), correlation=baseline.stack()[at].to_numpy()))
+    table = pd.concat(tables)
+    strong = table["truth"].abs() > 1
+    covered = table["truth"].between(table["effect_low"] - 0.05, table["effect_high"] + 0.05)
+    rows = {name: {"sign, strong": (table[name] * table["truth"] > 0)[strong].mean(), "correlation": table[name].corr(table["truth"])} for name in ("effect", "correlation")}
+    rows["effect"] |= {"coverage ±0.05": covered.mean(), "coverage, strong": covered[strong].mean(), "strong": strong.sum(), "unstable": table["unstable"].mean()}
+    return pd.DataFrame(rows).rename(columns={"effect": "scdyngfn"}).T
+
+
+def experiments():
+    """Expected number of wrong edges after each knock-out of 300 cells, over 10 seeds."""
+    rows = []
+    for seed in range(10):
+        tfs, rng = [f"Tf{i + 1}" for i in range(15)], np.random.default_rng(seed)
+        cells = sdg.datasets.simulate(300, 15, 45, knockouts=tfs, velocity=False, rng=seed)
+
+        def refit(done, cells=cells):
+            adata = cells[cells.obs["knockout"].isin(["control", *done])].copy()
+            sdg.datasets.add_velocity(adata)
+            fit(adata, perturbation_key="knockout" if done else None)
+            table = sdg.metrics.labelled_edges(adata)
+            return adata, (table["probability"] - table["true"]).abs().sum()
+
+        start = refit([])
+        for policy in ("ranked", "random", "random", "random"):
+            done, (adata, error) = [], start
+            row = {"seed": seed, "policy": policy, 0: error}
+            for step in range(1, 5):
+                rest = [tf for tf in tfs if tf not in done]
+                done.append(sdg.tl.rank_experiments(adata, rest, n_cells=300)["gene"][0] if policy == "ranked" else rng.choice(rest))
+                adata, row[step] = refit(done)
+            rows.append(row)
+    table = pd.DataFrame(rows).groupby(["policy", "seed"]).mean()
+    advantage = table.loc["random"] - table.loc["ranked"]
+    extra = {"advantage": advantage.mean(), "its standard error": advantage.sem(), "seeds won": (advantage > 0).sum()}
+    return pd.concat([table.groupby("policy").mean(), pd.DataFrame(extra).T])
+
+
+def rewiring():
+    """Share of the targets with a probability of differing above 0.5."""
+    import anndata
+
+    def flagged(adata, groups):
+        adata.obs["group"] = pd.Categorical(groups)
+        sdg.tl.fit_posterior(adata, regulators="is_tf", targets=everything(adata), groupby="group")
+        return sdg.tl.compare_groups(adata).set_index("target")["probability"] > 0.5
+
+    rows = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        first = sdg.datasets.simulate(velocity=False, rng=seed)
+        edges = first.uns["true_grn"]
+        changed = edges[edges["target"].str.startswith("Gene")].groupby("target").head(1).sample(20, random_state=rng)
+        moved = edges.copy()
+        for i, row in changed.iterrows():
+            moved.loc[i, "source"] = rng.choice(first.var_names[:20].difference(edges.loc[edges["target"] == row["target"], "source"]))
+        both = [sdg.datasets.simulate(4000, network=e, velocity=False, rng=seed)[i::2] for i, e in enumerate([edges, moved])]
+        adata = anndata.concat(both, merge="first")
+        sdg.datasets.add_velocity(adata)
+        found = flagged(adata, np.repeat(["a", "b"], 2000))
+        sdg.datasets.add_velocity(first)
+        rows.append({"planted": found[changed["target"]].mean(), "not rewired": found.drop(changed["target"]).mean(), "random halves": flagged(first, rng.integers(2, size=2000)).mean()})
+        if DATA.exists():
+            rows[-1]["random halves, pancreas"] = flagged(pancreas(), rng.integers(2, size=3696)).mean()
+    return pd.DataFrame(rows).agg(["mean", "min", "max"])
+
+
+if __name__ == "__main__":
+    main([credible_sets, loops, knockouts, rewiring, experiments])

@@ -1,0 +1,80 @@
+"""Regulon activity per cell."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from .. import _store
+from .._checks import check_number
+from .._input.container import Data
+from .._input.layers import dense
+from ._export import to_decoupler
+
+
+def regulon_activity(
+    data: Data,
+    *,
+    min_probability: float = 0.5,
+    min_targets: int = 3,
+    layer: str | None = None,
+    n_samples: int = 10,
+    key: str = _store.DEFAULT_KEY,
+    group: str | None = None,
+    mod: str | None = None,
+) -> None:
+    """Score each regulator's activity in each cell from its targets, with decoupler's univariate linear model.
+
+    Parameters
+    ----------
+    data
+        The result of :func:`fit_posterior`.
+    min_probability, min_targets
+        A regulon is a regulator with this many targets that are at least this probable.
+    layer
+        The expression, which is standardised per gene. By default the state layer of the fit.
+    n_samples
+        Sampled graphs from which the uncertainty is taken.
+    key, group, mod
+        As in :func:`~scdyngfn.get.edges`.
+
+    Returns
+    -------
+    Nothing. It writes ``obsm["<key>_activity"]``, a cells × regulons table of t-values, and
+    ``obsm["<key>_activity_sd"]``, their standard deviation over the sampled graphs. With `group`, both names
+    end in ``_<group>``.
+
+    Examples
+    --------
+    >>> sdg.tl.fit_posterior(adata, regulators="is_tf")
+    >>> sdg.tl.regulon_activity(adata)
+    >>> adata.obsm["dyngfn_activity"].shape[0]
+    1000
+    """
+    import decoupler
+
+    check_number("min_targets", min_targets, 1, 10**6)
+    check_number("n_samples", n_samples, 2, 1000)
+    stored = _store.read(data, key, group, mod)
+    adata, network, names = stored.adata, stored.network, stored.genes.names
+    net = to_decoupler(data, min_probability=min_probability, key=key, group=group, mod=mod)
+    net = net[net.groupby("source")["target"].transform("size") >= min_targets]
+    if net.empty:
+        raise ValueError(f"No regulator has {min_targets} targets above {min_probability}. Lower min_targets or min_probability.")
+    regulons, genes = pd.Index(sorted(set(net["source"]))), names[network.targets[stored.rows(None)]]
+
+    # The sampled graphs' regulons are scored in the same call, under numbers in place of names.
+    draws, n_samples = network.pairs(), min(n_samples, network.n_samples)
+    sampled = pd.DataFrame({"source": draws.source, "target": network.targets[draws.row], "weight": draws.effect, "sample": draws.sample + 1})
+    sampled = sampled[(sampled["sample"] <= n_samples) & (sampled["source"] != sampled["target"])]
+    sampled = sampled.assign(source=names[sampled["source"]], target=names[sampled["target"]])
+    nets = pd.concat([net.assign(sample=0), sampled[sampled["source"].isin(regulons) & sampled["target"].isin(genes)]])
+    nets["source"] = (nets.pop("sample") * len(regulons) + regulons.get_indexer(nets["source"])).astype(str)
+
+    values = dense(adata, layer or stored.result.settings["xkey"])[:, adata.var_names.get_indexer(genes)]
+    values = np.nan_to_num((values - np.nanmean(values, 0)) / np.maximum(np.nanstd(values, 0), 1e-12))
+    scores = decoupler.mt.ulm(pd.DataFrame(values, columns=genes), nets.reset_index(drop=True), tmin=1, empty=False)[0]
+    scores = scores.reindex(columns=np.arange((n_samples + 1) * len(regulons)).astype(str), fill_value=0)
+    scores = scores.to_numpy(np.float32).reshape(adata.n_obs, n_samples + 1, -1)
+    for name, table in [("activity", scores[:, 0]), ("activity_sd", scores[:, 1:].std(1, ddof=1))]:
+        adata.obsm[f"{key}_{name}{_store.suffix(group)}"] = pd.DataFrame(table, adata.obs_names, regulons)
