@@ -9,7 +9,9 @@ import scdyngfn as sdg
 
 
 def network(*edges):
-    return pd.DataFrame([(f"Tf{s}", f"Tf{t}", w) for s, t, w in edges], columns=["source", "target", "weight"])
+    return pd.DataFrame(
+        [(f"Tf{s}", f"Tf{t}", w) for s, t, w in edges], columns=["source", "target", "weight"]
+    )
 
 
 def credible_sets():
@@ -21,16 +23,31 @@ def credible_sets():
         families = set(map(frozenset, adata.var.groupby("copy_of", observed=True).groups.values()))
         found = sdg.tl.credible_sets(adata)
         right = [frozenset(genes) in families for genes in found["regulators"]]
-        rows[f"paper, {kind}"] = {"sets": len(found), "of several genes": (found["size"] > 1).sum(), "right": np.mean(right)}
+        rows[f"paper, {kind}"] = {
+            "sets": len(found),
+            "of several genes": (found["size"] > 1).sum(),
+            "right": np.mean(right),
+        }
     tables = []
     for seed, options in enumerate([{}, {"depth": 5}, {"n_cells": 500}, {"noise": 0.15}] * 2):
         adata = sdg.datasets.simulate(**options, rng=seed)
         fit(adata)
         truth, found = adata.uns["true_grn"].groupby("target")["source"].agg(set), sdg.tl.credible_sets(adata)
-        tables.append(found.assign(right=[bool(truth[t] & set(genes)) for t, genes in zip(found["target"], found["regulators"], strict=True)]))
+        tables.append(
+            found.assign(
+                right=[
+                    bool(truth[t] & set(genes))
+                    for t, genes in zip(found["target"], found["regulators"], strict=True)
+                ]
+            )
+        )
     found = pd.concat(tables)
     for name, part in [("simulator", found), ("simulator, sets of several", found[found["size"] > 1])]:
-        rows[name] = {"sets": len(part), "of several genes": (part["size"] > 1).sum(), "right": part["right"].mean()}
+        rows[name] = {
+            "sets": len(part),
+            "of several genes": (part["size"] > 1).sum(),
+            "right": part["right"].mean(),
+        }
     return pd.DataFrame(rows).T
 
 
@@ -46,8 +63,16 @@ def loops():
         for seed in range(5):
             adata = sdg.datasets.simulate(2000, 6, 20, network=edges, rng=seed)
             fit(adata)
-            found = sdg.tl.feedback_loops(adata, feed_forward=False, min_probability=0.001).set_index("motif")["probability"]
-            rows.append({"system": name, "planted": found.get(motif, 0), "other": max(found.drop(motif, errors="ignore"), default=0)})
+            found = sdg.tl.feedback_loops(adata, feed_forward=False, min_probability=0.001).set_index(
+                "motif"
+            )["probability"]
+            rows.append(
+                {
+                    "system": name,
+                    "planted": found.get(motif, 0),
+                    "other": max(found.drop(motif, errors="ignore"), default=0),
+                }
+            )
     return pd.DataFrame(rows).groupby("system").agg(["mean", "min", "max"])
 
 
@@ -66,12 +91,25 @@ def knockouts():
         baseline = -state.corr().mul(state.mean() / state.std(), axis=0)
         table = sdg.tl.knockout(adata)
         at = pd.MultiIndex.from_frame(table[["perturbed", "gene"]])
-        tables.append(table.assign(truth=truth.stack()[at].to_numpy(), correlation=baseline.stack()[at].to_numpy()))
+        tables.append(
+            table.assign(truth=truth.stack()[at].to_numpy(), correlation=baseline.stack()[at].to_numpy())
+        )
     table = pd.concat(tables)
     strong = table["truth"].abs() > 1
     covered = table["truth"].between(table["effect_low"] - 0.05, table["effect_high"] + 0.05)
-    rows = {name: {"sign, strong": (table[name] * table["truth"] > 0)[strong].mean(), "correlation": table[name].corr(table["truth"])} for name in ("effect", "correlation")}
-    rows["effect"] |= {"coverage ±0.05": covered.mean(), "coverage, strong": covered[strong].mean(), "strong": strong.sum(), "unstable": table["unstable"].mean()}
+    rows = {
+        name: {
+            "sign, strong": (table[name] * table["truth"] > 0)[strong].mean(),
+            "correlation": table[name].corr(table["truth"]),
+        }
+        for name in ("effect", "correlation")
+    }
+    rows["effect"] |= {
+        "coverage ±0.05": covered.mean(),
+        "coverage, strong": covered[strong].mean(),
+        "strong": strong.sum(),
+        "unstable": table["unstable"].mean(),
+    }
     return pd.DataFrame(rows).rename(columns={"effect": "scdyngfn"}).T
 
 
@@ -95,12 +133,20 @@ def experiments():
             row = {"seed": seed, "policy": policy, 0: error}
             for step in range(1, 5):
                 rest = [tf for tf in tfs if tf not in done]
-                done.append(sdg.tl.rank_experiments(adata, rest, n_cells=300)["gene"][0] if policy == "ranked" else rng.choice(rest))
+                done.append(
+                    sdg.tl.rank_experiments(adata, rest, n_cells=300)["gene"][0]
+                    if policy == "ranked"
+                    else rng.choice(rest)
+                )
                 adata, row[step] = refit(done)
             rows.append(row)
     table = pd.DataFrame(rows).groupby(["policy", "seed"]).mean()
     advantage = table.loc["random"] - table.loc["ranked"]
-    extra = {"advantage": advantage.mean(), "its standard error": advantage.sem(), "seeds won": (advantage > 0).sum()}
+    extra = {
+        "advantage": advantage.mean(),
+        "its standard error": advantage.sem(),
+        "seeds won": (advantage > 0).sum(),
+    }
     return pd.concat([table.groupby("policy").mean(), pd.DataFrame(extra).T])
 
 
@@ -118,16 +164,32 @@ def rewiring():
         rng = np.random.default_rng(seed)
         first = sdg.datasets.simulate(velocity=False, rng=seed)
         edges = first.uns["true_grn"]
-        changed = edges[edges["target"].str.startswith("Gene")].groupby("target").head(1).sample(20, random_state=rng)
+        changed = (
+            edges[edges["target"].str.startswith("Gene")]
+            .groupby("target")
+            .head(1)
+            .sample(20, random_state=rng)
+        )
         moved = edges.copy()
         for i, row in changed.iterrows():
-            moved.loc[i, "source"] = rng.choice(first.var_names[:20].difference(edges.loc[edges["target"] == row["target"], "source"]))
-        both = [sdg.datasets.simulate(4000, network=e, velocity=False, rng=seed)[i::2] for i, e in enumerate([edges, moved])]
+            moved.loc[i, "source"] = rng.choice(
+                first.var_names[:20].difference(edges.loc[edges["target"] == row["target"], "source"])
+            )
+        both = [
+            sdg.datasets.simulate(4000, network=e, velocity=False, rng=seed)[i::2]
+            for i, e in enumerate([edges, moved])
+        ]
         adata = anndata.concat(both, merge="first")
         sdg.datasets.add_velocity(adata)
         found = flagged(adata, np.repeat(["a", "b"], 2000))
         sdg.datasets.add_velocity(first)
-        rows.append({"planted": found[changed["target"]].mean(), "not rewired": found.drop(changed["target"]).mean(), "random halves": flagged(first, rng.integers(2, size=2000)).mean()})
+        rows.append(
+            {
+                "planted": found[changed["target"]].mean(),
+                "not rewired": found.drop(changed["target"]).mean(),
+                "random halves": flagged(first, rng.integers(2, size=2000)).mean(),
+            }
+        )
         if DATA.exists():
             rows[-1]["random halves, pancreas"] = flagged(pancreas(), rng.integers(2, size=3696)).mean()
     return pd.DataFrame(rows).agg(["mean", "min", "max"])

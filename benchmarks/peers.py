@@ -31,7 +31,7 @@ def _boost(tf_matrix, tf_names, names, columns):
 
 
 def grnboost2(adata, regulators, targets, layer=None):
-    """arboreto's GRNBoost2 with its own defaults, on log counts unless `layer` says otherwise.
+    """Arboreto's GRNBoost2 with its own defaults, on log counts unless `layer` says otherwise.
 
     Targets are spread over processes as pySCENIC's multiprocessing script does it, because arboreto's
     Dask graph does not build on current Dask. That also spares it the scheduler's overhead.

@@ -19,19 +19,33 @@ def paired(series, **options):
 
 def wrong_edges(pairs):
     found = sdg.get.edges(pairs, min_probability=0.5)
-    return len(set(zip(found["source"], found["target"], strict=True)) ^ set(map(tuple, pairs.uns["true_grn"][["source", "target"]].to_numpy())))
+    return len(
+        set(zip(found["source"], found["target"], strict=True))
+        ^ set(map(tuple, pairs.uns["true_grn"][["source", "target"]].to_numpy()))
+    )
 
 
 def boolean():
     """50 genes with 3 inputs, 200 transitions."""
-    samplers = {"gflownet": "gflownet", **{method: sdg.samplers.Greedy(method=method) for method in ("local", "reveal", "eda")}}
+    samplers = {
+        "gflownet": "gflownet",
+        **{method: sdg.samplers.Greedy(method=method) for method in ("local", "reveal", "eda")},
+    }
     rows = []
     for seed in SEEDS:
         for flip in (0, 0.05):
             pairs = paired(sdg.datasets.boolean_network(flip=flip, rng=seed))
             for name, sampler in samplers.items():
                 seconds = timed(sdg.tl.fit_posterior, pairs, model="discrete", sampler=sampler)[1]
-                rows.append({"flipped": flip, "sampler": name, "wrong edges": wrong_edges(pairs), "AUPRC": sdg.metrics.auprc(pairs), "seconds": seconds})
+                rows.append(
+                    {
+                        "flipped": flip,
+                        "sampler": name,
+                        "wrong edges": wrong_edges(pairs),
+                        "AUPRC": sdg.metrics.auprc(pairs),
+                        "seconds": seconds,
+                    }
+                )
     return pd.DataFrame(rows).groupby(["flipped", "sampler"]).mean()
 
 
@@ -41,7 +55,10 @@ def gaps():
         "linear, 20 genes": lambda seed: (sdg.datasets.linear_series(20, rng=seed), "linear"),
         "linear, 5 genes": lambda seed: (sdg.datasets.linear_series(5, rng=seed), "linear"),
         "Boolean, 50 genes": lambda seed: (sdg.datasets.boolean_network(rng=seed), "discrete"),
-        "Boolean, 20 genes, series of 4": lambda seed: (sdg.datasets.boolean_network(20, n_series=50, n_steps=4, rng=seed), "discrete"),
+        "Boolean, 20 genes, series of 4": lambda seed: (
+            sdg.datasets.boolean_network(20, n_series=50, n_steps=4, rng=seed),
+            "discrete",
+        ),
     }
     rows = []
     for name, make in systems.items():
@@ -58,25 +75,57 @@ def gaps():
                 sdg.tl.fit_posterior(kept, model=model)
                 dropped = sdg.metrics.auprc(kept)
             confident = sdg.metrics.calibration(holed).iloc[-1]["true"]
-            rows.append({"system": name, "complete": sdg.metrics.auprc(whole), "structural EM": sdg.metrics.auprc(holed), "dropped rows": dropped, "whole rows": kept.n_obs, "true above 0.9": confident, "seconds": seconds})
+            rows.append(
+                {
+                    "system": name,
+                    "complete": sdg.metrics.auprc(whole),
+                    "structural EM": sdg.metrics.auprc(holed),
+                    "dropped rows": dropped,
+                    "whole rows": kept.n_obs,
+                    "true above 0.9": confident,
+                    "seconds": seconds,
+                }
+            )
     return pd.DataFrame(rows).groupby("system").mean()
 
 
 def hidden():
     """g0 drives g1 to g4 and is then withheld; the control is a random network that is observed whole."""
-    network = pd.DataFrame([("g0", "g0", 0.4), *(("g0", f"g{i}", 0.8) for i in range(1, 5)), ("g5", "g6", 0.5), ("g6", "g7", -0.5)], columns=["source", "target", "weight"])
+    network = pd.DataFrame(
+        [
+            ("g0", "g0", 0.4),
+            *(("g0", f"g{i}", 0.8) for i in range(1, 5)),
+            ("g5", "g6", 0.5),
+            ("g6", "g7", -0.5),
+        ],
+        columns=["source", "target", "weight"],
+    )
     children = [f"g{i}" for i in range(1, 5)]
 
     def among_children(pairs):
         sdg.tl.fit_posterior(pairs)
-        return len(sdg.get.edges(pairs, min_probability=0.5, sources=children, targets=children).query("source != target"))
+        return len(
+            sdg.get.edges(pairs, min_probability=0.5, sources=children, targets=children).query(
+                "source != target"
+            )
+        )
 
     rows = {}
     for seed in range(10):
         pairs = paired(sdg.datasets.linear_series(10, n_series=20, network=network, rng=seed)[:, 1:])
         found, seconds = timed(sdg.tl.hidden_regulators, pairs)
-        invented = sdg.tl.hidden_regulators(paired(sdg.datasets.linear_series(10, n_series=20, rng=seed))).var["latent"].sum()
-        rows[seed] = {"found": found.var["latent"].sum(), "false edges before": among_children(pairs), "after": among_children(found), "invented": invented, "seconds": seconds}
+        invented = (
+            sdg.tl.hidden_regulators(paired(sdg.datasets.linear_series(10, n_series=20, rng=seed)))
+            .var["latent"]
+            .sum()
+        )
+        rows[seed] = {
+            "found": found.var["latent"].sum(),
+            "false edges before": among_children(pairs),
+            "after": among_children(found),
+            "invented": invented,
+            "seconds": seconds,
+        }
     return pd.DataFrame(rows).T.agg(["mean", "min", "max"])
 
 
@@ -85,10 +134,18 @@ def lags():
     rows = {}
     for seed in range(10):
         series = sdg.datasets.linear_series(10, network=network, rng=seed)
-        check, pairs = sdg.tl.markov_check(paired(series)).set_index("target")["probability"], paired(series, n_lags=2)
+        check, pairs = (
+            sdg.tl.markov_check(paired(series)).set_index("target")["probability"],
+            paired(series, n_lags=2),
+        )
         sdg.tl.fit_posterior(pairs)
         edge = sdg.get.edges(pairs, sources="g0", targets="g1").set_index("lag")["probability"]
-        rows[seed] = {"check, g1": check["g1"], "check, others": check.drop("g1").max(), "edge at lag 2": edge[2], "at lag 1": edge[1]}
+        rows[seed] = {
+            "check, g1": check["g1"],
+            "check, others": check.drop("g1").max(),
+            "edge at lag 2": edge[2],
+            "at lag 1": edge[1],
+        }
     return pd.DataFrame(rows).T.agg(["mean", "min", "max"])
 
 
@@ -100,21 +157,28 @@ def unregulated():
     for key in ("day", "pseudotime"):
         pairs = sdg.pp.pair_timepoints(adata, time_key=key, series_key="lineage")
         fit(pairs)
-        rows[key] = {"above 0.5": 100 * (sdg.metrics.labelled_edges(pairs, [("Tf1", "Tf2")])["probability"] > 0.5).mean()}
+        rows[key] = {
+            "above 0.5": 100
+            * (sdg.metrics.labelled_edges(pairs, [("Tf1", "Tf2")])["probability"] > 0.5).mean()
+        }
     return pd.DataFrame(rows).T
 
 
 def beside_velocity(adata, routes, score):
     routes = {name: fit(pairs, **options) for name, (pairs, options) in routes.items()}
     boosted = as_frame(adata, peers.grnboost2(adata, adata.var["is_tf"].to_numpy(), everything(adata)))
-    return pd.DataFrame({name: score(s) for name, s in {**routes, "velocity": fit(adata), "GRNBoost2": boosted}.items()}).T
+    return pd.DataFrame(
+        {name: score(s) for name, s in {**routes, "velocity": fit(adata), "GRNBoost2": boosted}.items()}
+    ).T
 
 
 def dyngen():
     adata = third_party("dyngen/bifurcating_63g")
     keys = {"time_key": "sim_time", "series_key": "simulation_i"}
     pairs = sdg.pp.pair_timepoints(adata, **keys)
-    snapshots = anndata.AnnData(adata.X, obs=adata.obs.assign(day=pd.qcut(adata.obs["sim_time"], 8, labels=False)), var=adata.var)
+    snapshots = anndata.AnnData(
+        adata.X, obs=adata.obs.assign(day=pd.qcut(adata.obs["sim_time"], 8, labels=False)), var=adata.var
+    )
     routes = {
         "series": (pairs, {}),
         "series, discrete": (pairs, {"model": "discrete"}),
@@ -123,7 +187,11 @@ def dyngen():
 
     def score(scores):
         table = sdg.metrics.labelled_edges(scores, adata.uns["true_grn"])
-        return {"AUPRC": sdg.metrics.auprc(table), "chance": table["true"].mean(), "true above 0.9": sdg.metrics.calibration(table).iloc[-1]["true"]}
+        return {
+            "AUPRC": sdg.metrics.auprc(table),
+            "chance": table["true"].mean(),
+            "true above 0.9": sdg.metrics.calibration(table).iloc[-1]["true"],
+        }
 
     return beside_velocity(adata, routes, score)
 
@@ -143,7 +211,10 @@ def pancreas_pseudotime():
     pairs = sdg.pp.pair_timepoints(adata, time_key="dpt_pseudotime", series_key=["Alpha", "Beta"])
 
     def score(scores):
-        tables = {n: sdg.metrics.labelled_edges(scores, DATA / "networks" / f"{n}_mouse.csv.gz", covered_only=True) for n in ("collectri", "chipseq")}
+        tables = {
+            n: sdg.metrics.labelled_edges(scores, DATA / "networks" / f"{n}_mouse.csv.gz", covered_only=True)
+            for n in ("collectri", "chipseq")
+        }
         return {name: sdg.metrics.early_precision(table, ratio=True) for name, table in tables.items()}
 
     return beside_velocity(adata, {"pseudotime": (pairs, {})}, score)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData, ImplicitModificationWarning
+from anndata.io import read_elem, write_elem
 from scipy import sparse
 
 from ._engine.network import Network
@@ -201,6 +202,19 @@ def write(adata: AnnData, key: str, result: Result) -> list[str]:
     return list(matrices)
 
 
+def write_to_group(group: Any, adata: AnnData, key: str) -> None:
+    """Copy a result into the HDF5 or zarr group of a saved AnnData, in place of any earlier one."""
+    for slot in ("uns", "varp"):
+        if slot not in group:
+            write_elem(group, slot, {})
+    for name in read_elem(group["uns"][key]["varp_keys"]) if key in group["uns"] else ():
+        if name in group["varp"]:
+            del group["varp"][name]
+    write_elem(group["uns"], key, adata.uns[key])
+    for name in adata.uns[key]["varp_keys"]:
+        write_elem(group["varp"], name, adata.varp[name])
+
+
 def write_layer(stored: Stored, key: str, name: str, values: np.ndarray) -> None:
     """Store a layer, in place only of one that this function wrote."""
     adata, marker = stored.adata, f"{key}_layers"
@@ -225,7 +239,9 @@ def read(data: Data, key: str, group: str | None, mod: str | None, *, posterior:
     """Read one group's network, and check that its genes still have their names and, if asked, that it is a posterior."""
     adata, result = read_result(data, key, mod)
     if posterior and result.settings["point_estimate"]:
-        raise ValueError("This needs a posterior, but the result is a point estimate. Fit with sampler='gflownet'.")
+        raise ValueError(
+            "This needs a posterior, but the result is a point estimate. Fit with sampler='gflownet'."
+        )
     group = None if group is None else str(group)
     if group in result.skipped_groups:
         raise KeyError(f"The group {group!r} was not fitted. {result.skipped_groups[str(group)]}")

@@ -30,14 +30,18 @@ class Contrast(NamedTuple):
     slopes: np.ndarray  # [group, target, regulator], in pooled standard deviations
 
 
-def contrast(data: Dataset, candidates: np.ndarray, edge_prior: np.ndarray, n_eff: np.ndarray, prior: float) -> Contrast:
+def contrast(
+    data: Dataset, candidates: np.ndarray, edge_prior: np.ndarray, n_eff: np.ndarray, prior: float
+) -> Contrast:
     """Compare the groups that the last covariate tells apart.
 
     `candidates` [target, regulator] is padded with -1, and `n_eff` is [group, target]. A difference has the prior
     probability `prior` for each regulator that acts at all.
     """
     moments = accumulate(data, linear_basis, 2, lambda cells: cells.covariates[:, -1].long())
-    correlations = Views.of(moments, torch.eye(2), torch.zeros(2), data.n_regulators).correlations(moments.yx, moments.yy)
+    correlations = Views.of(moments, torch.eye(2), torch.zeros(2), data.n_regulators).correlations(
+        moments.yx, moments.yy
+    )
     (n_targets, k), parents = candidates.shape, torch.as_tensor(candidates).repeat_interleave(2, 0)
     problem, used = torch.arange(2 * n_targets), parents >= 0
     projector = Projector(correlations, torch.device("cpu"), torch.float64)
@@ -49,21 +53,34 @@ def contrast(data: Dataset, candidates: np.ndarray, edge_prior: np.ndarray, n_ef
     scale = correlations.x_scale.gather(1, parents.clamp(min=0)).double() * correlations.y_length[:, None]
     ratio = torch.where(scale > 0, 1 / scale, 0)
     weight = torch.as_tensor(n_eff).T.flatten() / unexplained
-    precision = (gram.permute(2, 0, 1) * ratio[:, None] * ratio[:, :, None] * weight[:, None, None]).view(n_targets, 2, k, k)
+    precision = (gram.permute(2, 0, 1) * ratio[:, None] * ratio[:, :, None] * weight[:, None, None]).view(
+        n_targets, 2, k, k
+    )
     pull = (xy.T * ratio * weight[:, None]).view(n_targets, 2, k, 1)
     slopes = torch.linalg.solve(precision + torch.eye(k), pull)[..., 0]
-    noise = (unexplained * correlations.y_length**2 / moments.counts.repeat(n_targets)).view(n_targets, 2).mean(1)
+    noise = (
+        (unexplained * correlations.y_length**2 / moments.counts.repeat(n_targets)).view(n_targets, 2).mean(1)
+    )
     variance = torch.maximum(slopes.square().sum(2).amax(1) / 2, _SIGNAL * noise)
 
     state = torch.tensor(list(product(range(3), repeat=k)))  # 0: absent, 1: shared, 2: separate
     present = torch.as_tensor(edge_prior).double()
     log_prior = torch.stack([1 - present, present * (1 - prior), present * prior], 2).log()
-    log_prior[torch.as_tensor(candidates < 0)] = torch.tensor([0, -torch.inf, -torch.inf], dtype=torch.float64)
+    log_prior[torch.as_tensor(candidates < 0)] = torch.tensor(
+        [0, -torch.inf, -torch.inf], dtype=torch.float64
+    )
     log_prior = log_prior[:, torch.arange(k), state].sum(2)
-    evidence = torch.cat([_evidence(*part, state) for part in zip(precision.split(64), pull.split(64), variance.split(64), strict=True)])
+    evidence = torch.cat(
+        [
+            _evidence(*part, state)
+            for part in zip(precision.split(64), pull.split(64), variance.split(64), strict=True)
+        ]
+    )
     posterior = (evidence + log_prior).softmax(1)
     differs = (state == 2).double()
-    return Contrast((posterior @ differs.amax(1)).numpy(), (posterior @ differs).numpy(), slopes.transpose(0, 1).numpy())
+    return Contrast(
+        (posterior @ differs.amax(1)).numpy(), (posterior @ differs).numpy(), slopes.transpose(0, 1).numpy()
+    )
 
 
 def _evidence(precision: Tensor, pull: Tensor, variance: Tensor, state: Tensor) -> Tensor:

@@ -30,7 +30,9 @@ class Settled(NamedTuple):
 class Dynamics:
     """The first `n_samples` graphs, as one block-diagonal map from shifts of states to their fixed points."""
 
-    def __init__(self, network: Network, scales: dict[str, np.ndarray], n_samples: int, *, discrete: bool) -> None:
+    def __init__(
+        self, network: Network, scales: dict[str, np.ndarray], n_samples: int, *, discrete: bool
+    ) -> None:
         self.genes = np.flatnonzero(np.isfinite(scales["state_sd"]))
         self.n_samples, n = min(n_samples, network.n_samples), len(self.genes)
         own = {name: values[self.genes] for name, values in scales.items()}
@@ -38,7 +40,10 @@ class Dynamics:
         draws = network.pairs()
         use = draws.sample < self.n_samples
         offset, effect = draws.sample[use].astype(np.int64) * n, draws.effect[use]
-        source, target = (offset + np.searchsorted(self.genes, node) for node in (draws.source[use], network.targets[draws.row[use]]))
+        source, target = (
+            offset + np.searchsorted(self.genes, node)
+            for node in (draws.source[use], network.targets[draws.row[use]])
+        )
         self._effects = sparse.csr_array((effect, (target, source)), shape=(self.n_samples * n,) * 2)
 
         # Decay in standard deviations of the response per standard deviation of the state. With a known rate,
@@ -53,7 +58,10 @@ class Dynamics:
         self._map.eliminate_zeros()
         span = own["state_max"] - own["state_min"]
         low = np.where(own["state_min"] >= 0, 0, own["state_min"] - span)
-        self._bounds = [np.tile((end - self.mean) / self.sd, self.n_samples).astype(np.float32) for end in (low, own["state_max"] + span)]
+        self._bounds = [
+            np.tile((end - self.mean) / self.sd, self.n_samples).astype(np.float32)
+            for end in (low, own["state_max"] + span)
+        ]
         self._no_decay = (restoring <= 0) | (self._bounds[0] > 0)
 
     def settle(self, held: np.ndarray, fold: float) -> Settled:
@@ -62,10 +70,15 @@ class Dynamics:
         level = np.tile((fold - 1) * self.mean / self.sd, self.n_samples).astype(np.float32)[:, None]
         shift, (low, high) = is_held * level, self._bounds
         # Only genes with both parents and children need iterating. The rest follow in one step.
-        inner = np.flatnonzero((np.diff(self._map.indptr) > 0) & (np.bincount(self._map.indices, minlength=len(shift)) > 0))
+        inner = np.flatnonzero(
+            (np.diff(self._map.indptr) > 0) & (np.bincount(self._map.indices, minlength=len(shift)) > 0)
+        )
         rows = self._map[inner]
         among, state = rows[:, inner], torch.as_tensor(shift[inner])
-        outside, free = torch.as_tensor(rows @ shift - among @ shift[inner]), torch.as_tensor(~is_held[inner]) * _RATE
+        outside, free = (
+            torch.as_tensor(rows @ shift - among @ shift[inner]),
+            torch.as_tensor(~is_held[inner]) * _RATE,
+        )
         ends = [torch.as_tensor(end[inner, None]) for end in (low, high)]
         average = torch.zeros_like(state)
         for step in range(_MAX_STEPS):

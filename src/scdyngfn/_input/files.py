@@ -12,6 +12,7 @@ import pandas as pd
 
 SOURCE_NAMES = ("source", "tf", "regulator", "from", "gene1")
 TARGET_NAMES = ("target", "to", "gene2")
+_GENE_HEADERS = ("gene", "genes", "symbol", "gene_symbol", "gene symbol", "regulator", "regulators", "tfs")
 
 
 def _lines(path: str | PathLike[str]) -> list[str]:
@@ -29,10 +30,18 @@ def _cells(lines: list[str], separator: str) -> list[list[str]]:
 
 
 def read_names(path: str | PathLike[str]) -> list[str]:
-    """Read gene names, one per line or with commas, semicolons or tabs between them."""
-    lines = [line.replace(";", ",").replace("\t", ",") for line in _lines(path)]
-    rows = [[cell for cell in row if cell] for row in _cells(lines, ",")]
-    return [cell for row in rows for cell in row]
+    """Read gene names, one per line or with commas, semicolons or tabs between them, or a table's gene column."""
+    rows = _cells([line.replace(";", ",").replace("\t", ",") for line in _lines(path)], ",")
+    if flagged := [
+        row for row in rows if len(row) > 1 and {"true", "false"} & {cell.lower() for cell in row}
+    ]:
+        raise ValueError(
+            f"{path} has True or False beside its names, as in {flagged[0]}. List only the wanted genes."
+        )
+    for start, row in enumerate(rows[:20]):
+        if columns := [i for i, cell in enumerate(row) if cell.lower() in _GENE_HEADERS]:
+            return [row[i] for row in rows[start + 1 :] for i in columns if row[i:] and row[i]]
+    return [cell for row in rows for cell in row if cell]
 
 
 def read_table(path: str | PathLike[str]) -> pd.DataFrame:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from os import PathLike
+from os.path import isfile
 from typing import TypeAlias
 
 import numpy as np
@@ -118,13 +119,11 @@ class Genes:
                     f"{role}: var[{selection!r}] is not boolean. Pass gene names or a True/False column."
                 )
             selection = column
-        elif isinstance(selection, str):
-            if self.locate([selection], role)[0] < 0:
-                raise KeyError(
-                    f"{role}: {selection!r} is neither a gene nor a column of var. To read a file, pass a pathlib.Path."
-                )
+        elif isinstance(selection, str) and self.locate([selection], role)[0] >= 0:
             selection = [selection]
-        elif isinstance(selection, PathLike):
+        elif isinstance(selection, str | PathLike):
+            if not isfile(selection):
+                raise KeyError(f"{role}: {str(selection)!r} is no gene, no column of var and no file.")
             selection = read_names(selection)
         if (
             isinstance(selection, pd.Series)

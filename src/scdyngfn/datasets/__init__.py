@@ -1,9 +1,20 @@
 """Simulated and real data to try things on."""
 
+from ._knowledge import collectri, transcription_factors
 from ._pancreas import pancreas
 from ._paper import paper_system
 from ._scvelo import add_velocity
 from ._series import boolean_network, linear_series
 from ._simulate import simulate, toy
 
-__all__ = ["add_velocity", "boolean_network", "linear_series", "pancreas", "paper_system", "simulate", "toy"]
+__all__ = [
+    "add_velocity",
+    "boolean_network",
+    "collectri",
+    "linear_series",
+    "pancreas",
+    "paper_system",
+    "simulate",
+    "toy",
+    "transcription_factors",
+]

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from os import PathLike
-from pathlib import Path
 
 import anndata
-import pooch
 
+from ._cache import downloading
 from ._scvelo import add_velocity, import_scvelo
 
 
@@ -29,12 +28,8 @@ def pancreas(path: str | PathLike[str] | None = None, *, velocity: bool = True) 
     if path is not None:
         adata = anndata.read_h5ad(path)
     else:
-        try:
-            adata = scv.datasets.pancreas(Path(pooch.os_cache("scdyngfn"), "endocrinogenesis_day15.h5ad"))
-        except OSError as error:
-            raise OSError(
-                "The pancreas data could not be downloaded. Check the network, or pass the path of a copy."
-            ) from error
+        with downloading("The pancreas data", "pass the path of a copy") as folder:
+            adata = scv.datasets.pancreas(folder / "endocrinogenesis_day15.h5ad")
     if velocity:
         scv.pp.filter_genes(adata, min_shared_counts=20)
         add_velocity(adata)

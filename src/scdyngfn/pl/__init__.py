@@ -6,4 +6,20 @@ from ._graphs import graph_samples, network, unrolled
 from ._matrix import edge_posterior
 from ._target import edge_evidence, parent_sets, regulators
 
-__all__ = ["calibration", "diagnostics", "edge_evidence", "edge_posterior", "graph_samples", "group_difference", "hubs", "knockout", "loops", "network", "parent_sets", "precision_recall", "regulators", "training", "unrolled"]
+__all__ = [
+    "calibration",
+    "diagnostics",
+    "edge_evidence",
+    "edge_posterior",
+    "graph_samples",
+    "group_difference",
+    "hubs",
+    "knockout",
+    "loops",
+    "network",
+    "parent_sets",
+    "precision_recall",
+    "regulators",
+    "training",
+    "unrolled",
+]

@@ -8,7 +8,20 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from .._checks import check_number
-from ._style import FONT_SIZE, INK, MUTED, PALE, SIGNED, canvas, colours, height_for, legend_above, literal, name_rows, sign_legend
+from ._style import (
+    FONT_SIZE,
+    INK,
+    MUTED,
+    PALE,
+    SIGNED,
+    canvas,
+    colours,
+    height_for,
+    legend_above,
+    literal,
+    name_rows,
+    sign_legend,
+)
 
 
 def _top(table: pd.DataFrame, column: str, tool: str, n: int) -> pd.DataFrame:
@@ -72,15 +85,27 @@ def hubs(table: pd.DataFrame, *, n_rows: int = 15, ax: Axes | None = None, show:
         ax.barh(rows, table["n_activated"], color=colours([1]))
         ax.barh(rows, table["n_repressed"], left=table["n_activated"], color=colours([-1]))
         ax.hlines(rows, table["n_targets_low"], table["n_targets_high"], color=INK)
-        for row, low, high in zip(rows, np.floor(table["rank_low"]), np.ceil(table["rank_high"]), strict=True):
+        for row, low, high in zip(
+            rows, np.floor(table["rank_low"]), np.ceil(table["rank_high"]), strict=True
+        ):
             text = f"rank {low:.0f}" + f"–{high:.0f}" * int(high > low)
-            ax.text(1.02, row, text, va="center", fontsize=FONT_SIZE, color=INK, transform=ax.get_yaxis_transform())
+            ax.text(
+                1.02,
+                row,
+                text,
+                va="center",
+                fontsize=FONT_SIZE,
+                color=INK,
+                transform=ax.get_yaxis_transform(),
+            )
         ax.set_xlabel("targets")
         sign_legend(ax, "activated", "repressed")
     return ax
 
 
-def knockout(table: pd.DataFrame, *, n_rows: int = 20, ax: Axes | None = None, show: bool | None = None) -> Axes:
+def knockout(
+    table: pd.DataFrame, *, n_rows: int = 20, ax: Axes | None = None, show: bool | None = None
+) -> Axes:
     """Draw the largest effects of one experiment with their intervals, or those of a screen as a matrix.
 
     A cross marks an effect that is unstable in most samples.
@@ -105,17 +130,37 @@ def knockout(table: pd.DataFrame, *, n_rows: int = 20, ax: Axes | None = None, s
             ax.axvline(0, color=MUTED, linewidth=0.8)
             ax.hlines(rows, top["effect_low"], top["effect_high"], color=colours(top["effect"]))
             for marker, which in [("o", ~unstable), ("x", unstable)]:
-                ax.scatter(top["effect"][which], rows[which], c=colours(top["effect"][which]), marker=marker, zorder=3)
+                ax.scatter(
+                    top["effect"][which],
+                    rows[which],
+                    c=colours(top["effect"][which]),
+                    marker=marker,
+                    zorder=3,
+                )
             ax.set_xlabel(unit)
-            ax.set_title(f"perturbing {', '.join(literal(table['perturbed'].unique()))}", fontsize=FONT_SIZE + 1)
+            ax.set_title(
+                f"perturbing {', '.join(literal(table['perturbed'].unique()))}", fontsize=FONT_SIZE + 1
+            )
         return ax
 
     genes, perturbed = (table[column].unique()[:n_rows] for column in ("gene", "perturbed"))
     part = table[table["gene"].isin(genes) & table["perturbed"].isin(perturbed)]
-    effect, unstable = (part.pivot(index="gene", columns="perturbed", values=v).reindex(genes, columns=perturbed).to_numpy() for v in ("effect", "unstable"))
+    effect, unstable = (
+        part.pivot(index="gene", columns="perturbed", values=v).reindex(genes, columns=perturbed).to_numpy()
+        for v in ("effect", "unstable")
+    )
     limit = max(np.nanmax(np.abs(effect)), 1e-9)
     with canvas(ax, show, 2.4 + 0.24 * len(perturbed), height_for(len(genes)) + 0.3) as ax:
-        mesh = ax.pcolormesh(np.arange(len(perturbed)), name_rows(ax, literal(genes)), effect, cmap=SIGNED, vmin=-limit, vmax=limit, edgecolors=PALE, linewidth=0.3)
+        mesh = ax.pcolormesh(
+            np.arange(len(perturbed)),
+            name_rows(ax, literal(genes)),
+            effect,
+            cmap=SIGNED,
+            vmin=-limit,
+            vmax=limit,
+            edgecolors=PALE,
+            linewidth=0.3,
+        )
         ax.plot(*(unstable > 0.5).nonzero()[::-1], "x", color=INK, markersize=4)
         ax.set_xticks(range(len(perturbed)), literal(perturbed), rotation=90)
         ax.set(xlabel="perturbed", ylabel="responding")
@@ -124,7 +169,12 @@ def knockout(table: pd.DataFrame, *, n_rows: int = 20, ax: Axes | None = None, s
 
 
 def group_difference(
-    table: pd.DataFrame, *, names: tuple[str, str] | None = None, n_rows: int = 15, ax: Axes | None = None, show: bool | None = None
+    table: pd.DataFrame,
+    *,
+    names: tuple[str, str] | None = None,
+    n_rows: int = 15,
+    ax: Axes | None = None,
+    show: bool | None = None,
 ) -> Axes:
     """Draw, for the targets most likely to differ, the slope of the differing regulator in each group.
 
@@ -150,10 +200,33 @@ def group_difference(
         rows = name_rows(ax, edges)
         ax.axvline(0, color=MUTED, linewidth=0.8)
         ax.hlines(rows, table["effect_first"], table["effect_second"], color=MUTED)
-        ax.scatter(table["effect_first"], rows, c="white", edgecolors=colours(table["effect_first"]), linewidths=1.5, zorder=3)
-        ax.scatter(table["effect_second"], rows, c=colours(table["effect_second"]), marker="D", s=25, zorder=3)
+        ax.scatter(
+            table["effect_first"],
+            rows,
+            c="white",
+            edgecolors=colours(table["effect_first"]),
+            linewidths=1.5,
+            zorder=3,
+        )
+        ax.scatter(
+            table["effect_second"], rows, c=colours(table["effect_second"]), marker="D", s=25, zorder=3
+        )
         for row, probability in zip(rows, table["probability"], strict=True):
-            ax.text(1.02, row, f"P(differs) {probability:.2f}", va="center", fontsize=FONT_SIZE, color=INK, transform=ax.get_yaxis_transform())
+            ax.text(
+                1.02,
+                row,
+                f"P(differs) {probability:.2f}",
+                va="center",
+                fontsize=FONT_SIZE,
+                color=INK,
+                transform=ax.get_yaxis_transform(),
+            )
         ax.set_xlabel("effect")
-        legend_above(ax, [Line2D([], [], color=INK, marker=m, mfc=fill, linestyle="", label=n) for m, fill, n in zip("oD", ["white", INK], groups, strict=True)])
+        legend_above(
+            ax,
+            [
+                Line2D([], [], color=INK, marker=m, mfc=fill, linestyle="", label=n)
+                for m, fill, n in zip("oD", ["white", INK], groups, strict=True)
+            ],
+        )
     return ax

@@ -15,7 +15,14 @@ from ..priors._config import EdgeTable
 from ._style import FONT_SIZE, INK, MUTED, canvas, literal
 
 
-def training(data: Data, *, key: str = _store.DEFAULT_KEY, mod: str | None = None, ax: Axes | None = None, show: bool | None = None) -> Axes:
+def training(
+    data: Data,
+    *,
+    key: str = _store.DEFAULT_KEY,
+    mod: str | None = None,
+    ax: Axes | None = None,
+    show: bool | None = None,
+) -> Axes:
     """Draw the GFlowNet's loss during training.
 
     Parameters
@@ -29,7 +36,9 @@ def training(data: Data, *, key: str = _store.DEFAULT_KEY, mod: str | None = Non
     """
     history = _store.read_result(data, key, mod)[1].training
     if not len(history.get("loss", ())):
-        raise ValueError("This fit has no training curve: only the GFlowNet's guided policy is trained once for all targets.")
+        raise ValueError(
+            "This fit has no training curve: only the GFlowNet's guided policy is trained once for all targets."
+        )
     with canvas(ax, show) as ax:
         ax.semilogy(history["step"], history["loss"], color=INK, marker=".")
         ax.set(xlabel="gradient step", ylabel="balance loss")
@@ -37,7 +46,13 @@ def training(data: Data, *, key: str = _store.DEFAULT_KEY, mod: str | None = Non
 
 
 def diagnostics(
-    data: Data, *, key: str = _store.DEFAULT_KEY, group: str | None = None, mod: str | None = None, ax: Axes | None = None, show: bool | None = None
+    data: Data,
+    *,
+    key: str = _store.DEFAULT_KEY,
+    group: str | None = None,
+    mod: str | None = None,
+    ax: Axes | None = None,
+    show: bool | None = None,
 ) -> Axes:
     """Draw each target's sampling efficiency against its Monte Carlo error, and name the worst.
 
@@ -54,15 +69,30 @@ def diagnostics(
     if table["efficiency"].isna().all():
         raise ValueError("This sampler does not estimate its own error. The GFlowNet does.")
     with canvas(ax, show) as ax:
-        points = ax.scatter(table["efficiency"], table["mc_error"], c=table["n_parents"], s=14, cmap="cividis", linewidths=0)
-        ax.set(xlim=(0, 1.02), ylim=(0, None), xlabel="sampling efficiency", ylabel="largest standard error of an edge")
+        points = ax.scatter(
+            table["efficiency"], table["mc_error"], c=table["n_parents"], s=14, cmap="cividis", linewidths=0
+        )
+        ax.set(
+            xlim=(0, 1.02),
+            ylim=(0, None),
+            xlabel="sampling efficiency",
+            ylabel="largest standard error of an edge",
+        )
         ax.figure.colorbar(points, ax=ax, label="regulators")
-        ax.set_title(f"least efficient: {', '.join(literal(table['efficiency'].nsmallest(3).index))}", fontsize=FONT_SIZE)
+        ax.set_title(
+            f"least efficient: {', '.join(literal(table['efficiency'].nsmallest(3).index))}",
+            fontsize=FONT_SIZE,
+        )
     return ax
 
 
 def precision_recall(
-    data: Data | pd.DataFrame, reference: EdgeTable | None = None, *, label: str = "scdyngfn", ax: Axes | None = None, show: bool | None = None
+    data: Data | pd.DataFrame,
+    reference: EdgeTable | None = None,
+    *,
+    label: str = "scdyngfn",
+    ax: Axes | None = None,
+    show: bool | None = None,
 ) -> Axes:
     """Draw precision against recall. Pass the returned Axes back to add other methods.
 
@@ -92,7 +122,13 @@ def precision_recall(
     return ax
 
 
-def calibration(data: Data | pd.DataFrame, reference: EdgeTable | None = None, *, ax: Axes | None = None, show: bool | None = None) -> Axes:
+def calibration(
+    data: Data | pd.DataFrame,
+    reference: EdgeTable | None = None,
+    *,
+    ax: Axes | None = None,
+    show: bool | None = None,
+) -> Axes:
     """Draw the share of true edges against their stated probability, with 95% intervals.
 
     Parameters

@@ -50,12 +50,28 @@ def _limits(nodes: Mapping[Hashable, Node]) -> tuple[tuple[float, float], tuple[
     return (min(x) - pad, max(x) + pad), (min(y) - 0.3, max(y) + 0.3)
 
 
-def draw(ax: Axes, nodes: Mapping[Hashable, Node], edges: pd.DataFrame, bend: float = 0.1, note: str = "opacity: probability") -> None:
+def draw(
+    ax: Axes,
+    nodes: Mapping[Hashable, Node],
+    edges: pd.DataFrame,
+    bend: float = 0.1,
+    note: str = "opacity: probability",
+) -> None:
     """Draw a ``source``, ``target``, ``weight``, ``probability`` table between the keys of `nodes`."""
     boxes = {}
     for name, node in nodes.items():
-        box = {"boxstyle": "round,pad=0.25", "facecolor": "white", "edgecolor": INK if node.bold else MUTED, "linewidth": 0.8}
-        style = {"ha": "center", "va": "center", "fontsize": FONT_SIZE, "weight": "bold" if node.bold else "normal"}
+        box = {
+            "boxstyle": "round,pad=0.25",
+            "facecolor": "white",
+            "edgecolor": INK if node.bold else MUTED,
+            "linewidth": 0.8,
+        }
+        style = {
+            "ha": "center",
+            "va": "center",
+            "fontsize": FONT_SIZE,
+            "weight": "bold" if node.bold else "normal",
+        }
         boxes[name] = ax.text(node.x, node.y, node.label, bbox=box, zorder=2, **style).get_bbox_patch()  # type: ignore[arg-type]
     edges = edges[edges["source"] != edges["target"]].sort_values("probability")
     for edge, colour in zip(edges.to_dict("records"), colours(edges["weight"]), strict=True):
@@ -63,14 +79,26 @@ def draw(ax: Axes, nodes: Mapping[Hashable, Node], edges: pd.DataFrame, bend: fl
         # An edge that skips a label on its way bows out to pass it.
         skips = (start.x == end.x and abs(start.y - end.y) > LINE) or edge.get("lag", 1) > 1
         arrow = FancyArrowPatch(
-            start[:2], end[:2], patchA=boxes[edge["source"]], patchB=boxes[edge["target"]], shrinkB=3,
-            arrowstyle="|-|,widthA=0,widthB=0.35" if edge["weight"] < 0 else "-|>", mutation_scale=12,
-            connectionstyle=f"arc3,rad={max(bend, 0.2 * skips)}", color=colour, alpha=min(max(edge["probability"], 0.05), 1), linewidth=1.5, zorder=3,
+            start[:2],
+            end[:2],
+            patchA=boxes[edge["source"]],
+            patchB=boxes[edge["target"]],
+            shrinkB=3,
+            arrowstyle="|-|,widthA=0,widthB=0.35" if edge["weight"] < 0 else "-|>",
+            mutation_scale=12,
+            connectionstyle=f"arc3,rad={max(bend, 0.2 * skips)}",
+            color=colour,
+            alpha=min(max(edge["probability"], 0.05), 1),
+            linewidth=1.5,
+            zorder=3,
         )
         ax.add_patch(arrow).set_in_layout(False)
     ax.set(xlim=_limits(nodes)[0], ylim=_limits(nodes)[1])
     ax.set_axis_off()
     if not nodes:
         ax.text(0.5, 0.5, "no edge is probable enough", ha="center", color=MUTED, transform=ax.transAxes)
-    keys = [Line2D([], [], color=c, marker=m, markevery=[1], label=n) for c, m, n in [(ACTIVATION, ">", "activates"), (REPRESSION, "|", "represses")]]
+    keys = [
+        Line2D([], [], color=c, marker=m, markevery=[1], label=n)
+        for c, m, n in [(ACTIVATION, ">", "activates"), (REPRESSION, "|", "represses")]
+    ]
     legend_above(ax, keys + [Line2D([], [], linestyle="", label=note)] * bool(note))

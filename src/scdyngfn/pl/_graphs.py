@@ -73,7 +73,9 @@ def network(
     """
     check_number("max_genes", max_genes, 2, 200)
     stored = _store.read(data, key, group, mod)
-    edges = get.edges(data, min_probability=min_probability, key=key, group=group, mod=mod).query("source != target")
+    edges = get.edges(data, min_probability=min_probability, key=key, group=group, mod=mod).query(
+        "source != target"
+    )
     if genes is None:
         centre, shown = [], _neighbours_together(edges, _strongest(edges, max_genes))
         places = list(ring(labels(stored, shown)))
@@ -82,11 +84,17 @@ def network(
         edges = edges[edges["source"].isin(centre) | edges["target"].isin(centre)]
         around = _strongest(edges, max_genes + len(centre), centre)[len(centre) :]
         above = [gene for gene in around if gene in set(edges["source"])]
-        below = sorted(set(around) - set(above), key=lambda g: (centre.index(edges.loc[edges["target"] == g, "source"].iloc[0]), around.index(g)))
+        below = sorted(
+            set(around) - set(above),
+            key=lambda g: (centre.index(edges.loc[edges["target"] == g, "source"].iloc[0]), around.index(g)),
+        )
         shown = [*above, *centre, *below]
         gap, step = label_width(labels(stored, shown)) + 1.3, max(2 * LINE, LINE * len(below) / len(centre))
         places = [*_column(-gap, above, 1.5 * LINE), *_column(0, centre, step), *_column(gap, below)]
-    nodes: dict[Hashable, Node] = {g: Node(*at, name, g in centre) for g, at, name in zip(shown, places, labels(stored, shown), strict=True)}
+    nodes: dict[Hashable, Node] = {
+        g: Node(*at, name, g in centre)
+        for g, at, name in zip(shown, places, labels(stored, shown), strict=True)
+    }
     with canvas(ax, show, *size_of(nodes)) as ax:
         draw(ax, nodes, _among(edges, shown))
     return ax
@@ -128,9 +136,14 @@ def graph_samples(
         among = _among(edges, list(names[stored.regulators(None)]))
         genes = _strongest(among if len(among) else edges, 6)
     shown = pd.unique(stored.genes.require(genes, "genes"))
-    texts, draws = labels(stored, names[shown]), stored.network.pairs(np.flatnonzero(np.isin(stored.network.targets, shown)))
+    texts, draws = (
+        labels(stored, names[shown]),
+        stored.network.pairs(np.flatnonzero(np.isin(stored.network.targets, shown))),
+    )
     places = ring(texts)
-    width, height = np.ptp(places, axis=0) + np.array([label_width(texts) + 0.5, 0.9]) if len(shown) else (1, 1)
+    width, height = (
+        np.ptp(places, axis=0) + np.array([label_width(texts) + 0.5, 0.9]) if len(shown) else (1, 1)
+    )
     nodes: dict[Hashable, Node] = {
         (i, gene): Node(x + i % 3 * width, y - i // 3 * height, text)
         for i in range(n_graphs)
@@ -178,8 +191,14 @@ def unrolled(
     stored = _store.read(data, key, group, mod)
     edges = get.edges(data, min_probability=min_probability, key=key, group=group, mod=mod)
     edges = edges.assign(lag=edges.get("lag", 1))
-    edges = edges[(edges["source"] != edges["target"]) | (edges["lag"] > 1) | bool(stored.result.settings["discrete"])]
-    chosen = np.sort(stored.genes.names.get_indexer(_strongest(edges, max_genes))) if genes is None else stored.genes.require(genes, "genes")
+    edges = edges[
+        (edges["source"] != edges["target"]) | (edges["lag"] > 1) | bool(stored.result.settings["discrete"])
+    ]
+    chosen = (
+        np.sort(stored.genes.names.get_indexer(_strongest(edges, max_genes)))
+        if genes is None
+        else stored.genes.require(genes, "genes")
+    )
     shown, latent = list(stored.genes.names[chosen].unique()), stored.genes.names[stored.result.latent]
     edges, texts = _among(edges, shown), labels(stored, shown)
     n_steps, gap = max(edges["lag"], default=1) + 1, label_width(texts) + 1.3
@@ -197,5 +216,7 @@ def unrolled(
         draw(ax, nodes, copies, bend=0.0)
         for step in range(n_steps + 1 if shown else 0):
             when = "t" if step == n_steps else f"t − {n_steps - step}"
-            ax.text(step * gap, ax.get_ylim()[0], when, ha="center", va="top", fontsize=FONT_SIZE + 1, color=MUTED)
+            ax.text(
+                step * gap, ax.get_ylim()[0], when, ha="center", va="top", fontsize=FONT_SIZE + 1, color=MUTED
+            )
     return ax

@@ -64,24 +64,46 @@ def edge_posterior(
     candidates = [all_rows if rows is None else rows, all_columns if columns is None else columns]
     part = probability[candidates[0]][:, candidates[1]].tocoo()
     ends = np.column_stack([candidates[0][part.row], candidates[1][part.col]])
-    strength = part.data + 1e-3 * np.tanh(np.abs(np.ravel(weight[ends[:, 0], ends[:, 1]]))) if len(ends) else part.data
-    room = [len(c) if given is not None else min(max_genes, len(c)) for c, given in zip(candidates, (rows, columns), strict=True)]
+    strength = (
+        part.data + 1e-3 * np.tanh(np.abs(np.ravel(weight[ends[:, 0], ends[:, 1]])))
+        if len(ends)
+        else part.data
+    )
+    room = [
+        len(c) if given is not None else min(max_genes, len(c))
+        for c, given in zip(candidates, (rows, columns), strict=True)
+    ]
     taken: list[dict[int, None]] = [{}, {}]
-    for edge in ends[np.argsort(-strength * np.where(ends[:, 0] == ends[:, 1], 0.1, 1), kind="stable")[:5000]]:
-        if all(gene in seen or len(seen) < limit for gene, seen, limit in zip(edge, taken, room, strict=True)):
+    for edge in ends[
+        np.argsort(-strength * np.where(ends[:, 0] == ends[:, 1], 0.1, 1), kind="stable")[:5000]
+    ]:
+        if all(
+            gene in seen or len(seen) < limit for gene, seen, limit in zip(edge, taken, room, strict=True)
+        ):
             taken[0][edge[0]] = taken[1][edge[1]] = None
-    shown = [c if len(c) == limit or not seen else np.array(list(seen)) for c, seen, limit in zip(candidates, taken, room, strict=True)]
+    shown = [
+        c if len(c) == limit or not seen else np.array(list(seen))
+        for c, seen, limit in zip(candidates, taken, room, strict=True)
+    ]
     shown = [axis[:limit] for axis, limit in zip(shown, room, strict=True)]
     if len(shown[1]) < len(candidates[1]):  # group the targets by their main regulator
         shown[1] = shown[1][np.argsort(probability[shown[0]][:, shown[1]].toarray().argmax(0), kind="stable")]
 
-    values = probability[shown[0]][:, shown[1]].toarray() * np.where(weight[shown[0]][:, shown[1]].toarray() < 0, -1, 1)
-    considered = np.isin(shown[0], all_rows)[:, None] & np.isin(shown[1], all_columns) & (shown[0][:, None] != shown[1])
+    values = probability[shown[0]][:, shown[1]].toarray() * np.where(
+        weight[shown[0]][:, shown[1]].toarray() < 0, -1, 1
+    )
+    considered = (
+        np.isin(shown[0], all_rows)[:, None]
+        & np.isin(shown[1], all_columns)
+        & (shown[0][:, None] != shown[1])
+    )
     values = np.where(considered | (values != 0), values, np.nan)
     names = [literal(stored.genes.labels[axis]) for axis in shown]
     margin = [0.075 * max(map(len, axis)) for axis in names]
     cell = max(_CELL, 2.2 / max(values.shape))
-    with canvas(ax, show, cell * values.shape[1] + margin[0] + 2.1, max(cell * values.shape[0], 1.9) + margin[1] + 0.9) as ax:
+    with canvas(
+        ax, show, cell * values.shape[1] + margin[0] + 2.1, max(cell * values.shape[0], 1.9) + margin[1] + 0.9
+    ) as ax:
         mesh = ax.pcolormesh(values, cmap=SIGNED, vmin=-1, vmax=1, edgecolors=PALE, linewidth=0.3)
         ax.set_yticks(np.arange(len(names[0])) + 0.5, names[0])
         ax.set_xticks(np.arange(len(names[1])) + 0.5, names[1], rotation=90)
@@ -89,9 +111,20 @@ def edge_posterior(
         ax.tick_params(length=0)
         ax.spines[:].set_visible(False)
         if values.size < len(candidates[0]) * len(candidates[1]):
-            ax.set_title(f"strongest part of {len(candidates[0])} regulators × {len(candidates[1])} targets", fontsize=FONT_SIZE)
+            ax.set_title(
+                f"strongest part of {len(candidates[0])} regulators × {len(candidates[1])} targets",
+                fontsize=FONT_SIZE,
+            )
         bar = ax.figure.colorbar(mesh, ax=ax, shrink=min(1, 11 / len(values)), aspect=14, pad=0.02)
-        bar.set_ticks([-1, -0.5, 0, 0.5, 1], labels=["1 represses", "0.5", "0", "0.5", "1 activates"], fontsize=FONT_SIZE)
-        bar.ax.set_title("point estimate" if stored.result.settings["point_estimate"] else "probability", fontsize=FONT_SIZE, loc="left")
+        bar.set_ticks(
+            [-1, -0.5, 0, 0.5, 1],
+            labels=["1 represses", "0.5", "0", "0.5", "1 activates"],
+            fontsize=FONT_SIZE,
+        )
+        bar.ax.set_title(
+            "point estimate" if stored.result.settings["point_estimate"] else "probability",
+            fontsize=FONT_SIZE,
+            loc="left",
+        )
         bar.ax.spines[:].set_visible(False)
     return ax

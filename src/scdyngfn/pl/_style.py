@@ -15,7 +15,9 @@ from matplotlib.lines import Line2D
 from .._store import Stored
 
 ACTIVATION, REPRESSION, INK, MUTED, PALE = "#0072B2", "#D55E00", "#333333", "#999999", "#E8E8E8"
-SIGNED = LinearSegmentedColormap.from_list("signed", [REPRESSION, "white", ACTIVATION]).with_extremes(bad=PALE)
+SIGNED = LinearSegmentedColormap.from_list("signed", [REPRESSION, "white", ACTIVATION]).with_extremes(
+    bad=PALE
+)
 FONT_SIZE = 9
 ROW_HEIGHT = 0.24  # inches per label
 _FILE_BACKENDS = ("agg", "cairo", "pdf", "pgf", "ps", "svg", "template")
@@ -66,9 +68,25 @@ def name_rows(ax: Axes, names: list[str], empty: str = "nothing to show") -> np.
 
 def legend_above(ax: Axes, handles: list[Line2D]) -> None:
     """Put a legend in one line over the Axes, where it hides nothing."""
-    ax.legend(handles=handles, loc="lower right", bbox_to_anchor=(1, 1), ncols=len(handles), frameon=False, fontsize=FONT_SIZE, borderaxespad=0, handletextpad=0.2, columnspacing=1)
+    ax.legend(
+        handles=handles,
+        loc="lower right",
+        bbox_to_anchor=(1, 1),
+        ncols=len(handles),
+        frameon=False,
+        fontsize=FONT_SIZE,
+        borderaxespad=0,
+        handletextpad=0.2,
+        columnspacing=1,
+    )
 
 
 def sign_legend(ax: Axes, positive: str = "activates", negative: str = "represses") -> None:
     """Say what the two colours mean."""
-    legend_above(ax, [Line2D([], [], color=c, marker="s", linestyle="", label=n) for c, n in [(ACTIVATION, positive), (REPRESSION, negative)]])
+    legend_above(
+        ax,
+        [
+            Line2D([], [], color=c, marker="s", linestyle="", label=n)
+            for c, n in [(ACTIVATION, positive), (REPRESSION, negative)]
+        ],
+    )

@@ -21,7 +21,15 @@ _MAX_CELLS = 3000
 
 
 def regulators(
-    data: Data, target: str, *, n_genes: int = 10, key: str = _store.DEFAULT_KEY, group: str | None = None, mod: str | None = None, ax: Axes | None = None, show: bool | None = None
+    data: Data,
+    target: str,
+    *,
+    n_genes: int = 10,
+    key: str = _store.DEFAULT_KEY,
+    group: str | None = None,
+    mod: str | None = None,
+    ax: Axes | None = None,
+    show: bool | None = None,
 ) -> Axes:
     """Draw the probabilities of one target's likeliest regulators.
 
@@ -55,7 +63,15 @@ def regulators(
 
 
 def parent_sets(
-    data: Data, target: str, *, n_sets: int = 8, key: str = _store.DEFAULT_KEY, group: str | None = None, mod: str | None = None, ax: Axes | None = None, show: bool | None = None
+    data: Data,
+    target: str,
+    *,
+    n_sets: int = 8,
+    key: str = _store.DEFAULT_KEY,
+    group: str | None = None,
+    mod: str | None = None,
+    ax: Axes | None = None,
+    show: bool | None = None,
 ) -> Axes:
     """Draw one target's likeliest whole sets of regulators: a row of dots for each, with its probability.
 
@@ -89,13 +105,25 @@ def parent_sets(
         ax.scatter(x, y, s=np.where(np.isnan(means.ravel()), 6, 90), c=colours(means.ravel()))
         ax.set_xticks(range(len(used)), labels(stored, stored.genes.names[sources[used]]), rotation=90)
         name = labels(stored, stored.genes.names[network.targets[row]])[0]
-        ax.set(xlim=(-0.6, max(len(used), 1) - 0.4), xlabel=f"regulators of {name}", ylabel="probability of the set")
+        ax.set(
+            xlim=(-0.6, max(len(used), 1) - 0.4),
+            xlabel=f"regulators of {name}",
+            ylabel="probability of the set",
+        )
         sign_legend(ax)
     return ax
 
 
 def edge_evidence(
-    data: Data, source: str, target: str, *, key: str = _store.DEFAULT_KEY, group: str | None = None, mod: str | None = None, ax: Axes | None = None, show: bool | None = None
+    data: Data,
+    source: str,
+    target: str,
+    *,
+    key: str = _store.DEFAULT_KEY,
+    group: str | None = None,
+    mod: str | None = None,
+    ax: Axes | None = None,
+    show: bool | None = None,
 ) -> Axes:
     """Draw the cells behind one edge, with the target's other regulators taken out at their posterior means.
 
@@ -127,22 +155,42 @@ def edge_evidence(
     state, nodes = layers.read(layers.xkey, cells, columns[1:]), names.get_indexer(others["source"])
     response = production(layers, cells, columns[:1], scales["decay"][[gene]])[:, 0]
     velocity = layers.read(layers.vkey, cells, columns[:1])[:, 0]
-    explained = np.nan_to_num((state[:, 1:] - scales["state_mean"][nodes]) / scales["state_sd"][nodes]) @ others["weight"].to_numpy()
+    explained = (
+        np.nan_to_num((state[:, 1:] - scales["state_mean"][nodes]) / scales["state_sd"][nodes])
+        @ others["weight"].to_numpy()
+    )
     known = np.isfinite(state[:, 0] + response) & ((velocity != 0) | (len(network.edge_lag) > 0))
     x, y = state[known, 0], (response - explained * scales["response_sd"][gene])[known]
 
     grid = np.linspace(*np.quantile(x, [0.005, 0.995]), 100)
     expand = spline_basis(torch.as_tensor(x[:, None]), 3)
-    design, along = (np.column_stack([np.ones(len(v)), expand(torch.as_tensor(v[:, None]).double())[..., 0]]) for v in (x, grid))
+    design, along = (
+        np.column_stack([np.ones(len(v)), expand(torch.as_tensor(v[:, None]).double())[..., 0]])
+        for v in (x, grid)
+    )
     solver = np.linalg.pinv(design)
-    n_eff = min(network.diagnostics["n_eff"][row], len(x) / (10 if network.diagnostics["from_counts"][row] else 1))
-    curve, error = along @ solver @ y, np.linalg.norm(along @ solver, axis=1) * (y - design @ solver @ y).std() * np.sqrt(len(x) / n_eff)
+    n_eff = min(
+        network.diagnostics["n_eff"][row], len(x) / (10 if network.diagnostics["from_counts"][row] else 1)
+    )
+    curve, error = (
+        along @ solver @ y,
+        np.linalg.norm(along @ solver, axis=1) * (y - design @ solver @ y).std() * np.sqrt(len(x) / n_eff),
+    )
     colour, (first, second) = colours([edge["weight"].sum()])[0], labels(stored, names[[regulator, gene]])
     with canvas(ax, show) as ax:
         ax.scatter(x, y, s=4, color=MUTED, alpha=0.4, linewidths=0, rasterized=True)
-        ax.fill_between(grid, curve - 1.96 * error, curve + 1.96 * error, color=colour, alpha=0.25, linewidth=0)
+        ax.fill_between(
+            grid, curve - 1.96 * error, curve + 1.96 * error, color=colour, alpha=0.25, linewidth=0
+        )
         ax.plot(grid, curve, color=colour)
-        ax.set(xlabel=f"{first} ({layers.xkey})", ylabel=f"{'production' if np.isfinite(scales['decay'][gene]) else 'velocity'} of {second}, adjusted")
+        ax.set(
+            xlabel=f"{first} ({layers.xkey})",
+            ylabel=f"{'production' if np.isfinite(scales['decay'][gene]) else 'velocity'} of {second}, adjusted",
+        )
         mark = "⊣" if edge["weight"].sum() < 0 else "→"
-        ax.set_title(f"{first} {mark} {second}: probability {edge['probability'].sum():.2f}", fontsize=FONT_SIZE + 1, color=INK)
+        ax.set_title(
+            f"{first} {mark} {second}: probability {edge['probability'].sum():.2f}",
+            fontsize=FONT_SIZE + 1,
+            color=INK,
+        )
     return ax

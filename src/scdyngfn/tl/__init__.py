@@ -12,4 +12,22 @@ from ._predict import predict_velocity
 from ._reach import hubs, path_probability
 from ._time import hidden_regulators, markov_check
 
-__all__ = ["accessibility_prior", "compare_groups", "credible_sets", "feedback_loops", "fit_posterior", "hidden_regulators", "hubs", "knockout", "markov_check", "path_probability", "predict_velocity", "rank_experiments", "regulon_activity", "to_decoupler", "to_networkx", "write_edges", "write_graphml"]
+__all__ = [
+    "accessibility_prior",
+    "compare_groups",
+    "credible_sets",
+    "feedback_loops",
+    "fit_posterior",
+    "hidden_regulators",
+    "hubs",
+    "knockout",
+    "markov_check",
+    "path_probability",
+    "predict_velocity",
+    "rank_experiments",
+    "regulon_activity",
+    "to_decoupler",
+    "to_networkx",
+    "write_edges",
+    "write_graphml",
+]

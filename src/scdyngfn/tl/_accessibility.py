@@ -70,7 +70,10 @@ def accessibility_prior(
     sites = intervals(expression.var if positions is None else positions, "Genes")
     sites = sites.assign(target=genes.locate(sites.pop("name"), "positions")).query("target >= 0")
     forward, reverse = (sites["strand"].isin(marks) for marks in (["+", "1"], ["-", "-1"]))
-    sites = sites.assign(start=sites["start"].mask(reverse, sites["end"] - 1), end=sites["end"].mask(forward, sites["start"] + 1))
+    sites = sites.assign(
+        start=sites["start"].mask(reverse, sites["end"] - 1),
+        end=sites["end"].mask(forward, sites["start"] + 1),
+    )
 
     seen = np.ravel((chromatin.X > 0).sum(axis=0)) >= max(min_cells * chromatin.n_obs, 1)
     peaks = intervals(chromatin.var[seen], "Accessible peaks")
@@ -83,7 +86,9 @@ def accessibility_prior(
     if (hits["source"] < 0).all():
         raise genes.no_match(hits["tf"], "motifs", expression.var)
     links = hits.query("source >= 0").merge(near, on="peak").query("source != target")
-    table = links.groupby(["source", "target"], as_index=False).agg(n_peaks=("peak", "nunique"), distance=("distance", "min"))
+    table = links.groupby(["source", "target"], as_index=False).agg(
+        n_peaks=("peak", "nunique"), distance=("distance", "min")
+    )
     logger.info(f"{len(table)} edges from {seen.sum()} accessible peaks")
     return table.assign(source=genes.names[table["source"]], target=genes.names[table["target"].astype(int)])
 
@@ -97,9 +102,13 @@ def _hits(motifs: pd.DataFrame, peaks: np.ndarray) -> pd.DataFrame:
         tf, peak = (motifs.iloc[:, list(lower).index(name)] for name in ("tf", "peak"))
     else:
         motifs = motifs if pd.Index(_spelling(motifs.columns)).isin(peaks).any() else motifs.T
-        row, column = np.nan_to_num(motifs.select_dtypes(["number", bool]).reindex(columns=motifs.columns).to_numpy(np.float32)).nonzero()
+        row, column = np.nan_to_num(
+            motifs.select_dtypes(["number", bool]).reindex(columns=motifs.columns).to_numpy(np.float32)
+        ).nonzero()
         tf, peak = motifs.index[row], motifs.columns[column]
     hits = pd.DataFrame({"tf": clean(tf).str.split("::"), "peak": _spelling(peak)}).explode("tf")
     if not hits["peak"].isin(peaks).any():
-        raise ValueError(f"motifs: the table names none of the peaks, such as {some(peaks, 2)}. Give it as TFs × peaks, or with the columns 'tf' and 'peak'.")
+        raise ValueError(
+            f"motifs: the table names none of the peaks, such as {some(peaks, 2)}. Give it as TFs × peaks, or with the columns 'tf' and 'peak'."
+        )
     return hits

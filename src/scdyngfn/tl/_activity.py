@@ -60,20 +60,33 @@ def regulon_activity(
     net = to_decoupler(data, min_probability=min_probability, key=key, group=group, mod=mod)
     net = net[net.groupby("source")["target"].transform("size") >= min_targets]
     if net.empty:
-        raise ValueError(f"No regulator has {min_targets} targets above {min_probability}. Lower min_targets or min_probability.")
+        raise ValueError(
+            f"No regulator has {min_targets} targets above {min_probability}. Lower min_targets or min_probability."
+        )
     regulons, genes = pd.Index(sorted(set(net["source"]))), names[network.targets[stored.rows(None)]]
 
     # The sampled graphs' regulons are scored in the same call, under numbers in place of names.
     draws, n_samples = network.pairs(), min(n_samples, network.n_samples)
-    sampled = pd.DataFrame({"source": draws.source, "target": network.targets[draws.row], "weight": draws.effect, "sample": draws.sample + 1})
+    sampled = pd.DataFrame(
+        {
+            "source": draws.source,
+            "target": network.targets[draws.row],
+            "weight": draws.effect,
+            "sample": draws.sample + 1,
+        }
+    )
     sampled = sampled[(sampled["sample"] <= n_samples) & (sampled["source"] != sampled["target"])]
     sampled = sampled.assign(source=names[sampled["source"]], target=names[sampled["target"]])
-    nets = pd.concat([net.assign(sample=0), sampled[sampled["source"].isin(regulons) & sampled["target"].isin(genes)]])
+    nets = pd.concat(
+        [net.assign(sample=0), sampled[sampled["source"].isin(regulons) & sampled["target"].isin(genes)]]
+    )
     nets["source"] = (nets.pop("sample") * len(regulons) + regulons.get_indexer(nets["source"])).astype(str)
 
     values = dense(adata, layer or stored.result.settings["xkey"])[:, adata.var_names.get_indexer(genes)]
     values = np.nan_to_num((values - np.nanmean(values, 0)) / np.maximum(np.nanstd(values, 0), 1e-12))
-    scores = decoupler.mt.ulm(pd.DataFrame(values, columns=genes), nets.reset_index(drop=True), tmin=1, empty=False)[0]
+    scores = decoupler.mt.ulm(
+        pd.DataFrame(values, columns=genes), nets.reset_index(drop=True), tmin=1, empty=False
+    )[0]
     scores = scores.reindex(columns=np.arange((n_samples + 1) * len(regulons)).astype(str), fill_value=0)
     scores = scores.to_numpy(np.float32).reshape(adata.n_obs, n_samples + 1, -1)
     for name, table in [("activity", scores[:, 0]), ("activity_sd", scores[:, 1:].std(1, ddof=1))]:

@@ -18,7 +18,13 @@ from ..models._linear import Linear
 
 
 def compare_groups(
-    data: Data, first: str | None = None, second: str | None = None, *, prior: float = 0.1, key: str = _store.DEFAULT_KEY, mod: str | None = None
+    data: Data,
+    first: str | None = None,
+    second: str | None = None,
+    *,
+    prior: float = 0.1,
+    key: str = _store.DEFAULT_KEY,
+    mod: str | None = None,
 ) -> pd.DataFrame:
     """Return the probability that each target's regulation differs between two groups.
 
@@ -68,19 +74,41 @@ def compare_groups(
     targets = np.intersect1d(*(stored.network.targets[stored.rows(None)] for stored in both))
     if not len(targets):
         raise ValueError(f"The groups {some(groups)} have no usable target in common.")
-    study = Study.of(adata, xkey=settings["xkey"], vkey=settings["vkey"], regulators=names[regulators], targets=names[targets], gene_symbols=settings.get("gene_symbols"))
+    study = Study.of(
+        adata,
+        xkey=settings["xkey"],
+        vkey=settings["vkey"],
+        regulators=names[regulators],
+        targets=names[targets],
+        gene_symbols=settings.get("gene_symbols"),
+    )
     cells = [stored.cells() for stored in both]
     perturbed = perturbed_cells(study.obs, settings.get("perturbation_key"), study.genes)
-    design = Design(study, Linear(counts=bool(settings["model"].get("counts", False))), list(settings["covariates"]), perturbed, 0)
+    design = Design(
+        study,
+        Linear(counts=bool(settings["model"].get("counts", False))),
+        list(settings["covariates"]),
+        perturbed,
+        0,
+    )
     in_second = np.isin(np.arange(adata.n_obs), cells[1])
 
     probability = both[0].network.probabilities(len(names)).maximum(both[1].network.probabilities(len(names)))
-    edge_prior = both[0].network.matrix(both[0].network.edge_prior, len(names)).maximum(both[1].network.matrix(both[1].network.edge_prior, len(names)))
+    edge_prior = (
+        both[0]
+        .network.matrix(both[0].network.edge_prior, len(names))
+        .maximum(both[1].network.matrix(both[1].network.edge_prior, len(names)))
+    )
     node, tables = names.get_indexer(study.genes.names), []
     for _, regression, nodes in design.regressions(study.cohort(np.union1d(*cells)), in_second):
         ends = node[nodes.targets]
-        sources = np.column_stack([np.tile(node[nodes.regulators], (len(ends), 1)), ends])[:, : regression.n_candidates]
-        strength, allowed = (np.take_along_axis(matrix.T.tocsr()[ends].toarray(), sources, 1) for matrix in (probability, edge_prior))
+        sources = np.column_stack([np.tile(node[nodes.regulators], (len(ends), 1)), ends])[
+            :, : regression.n_candidates
+        ]
+        strength, allowed = (
+            np.take_along_axis(matrix.T.tocsr()[ends].toarray(), sources, 1)
+            for matrix in (probability, edge_prior)
+        )
         strength[:, : len(nodes.regulators)] *= node[nodes.regulators] != ends[:, None]
         top = np.argsort(-strength, 1, kind="stable")[:, :N_REGULATORS]
         candidates = np.where(np.take_along_axis(strength, top, 1) > 0, top, -1)
@@ -88,11 +116,30 @@ def compare_groups(
         n_eff = []
         for stored, present in zip(both, cells, strict=True):
             found = pd.DataFrame(stored.network.diagnostics, stored.network.targets).loc[ends]
-            n_eff.append(found["n_eff"] * (1 if is_course(adata) else np.minimum(len(present) / found["n_cells"], 1)))
-        compared = contrast(regression, candidates, np.take_along_axis(allowed, top, 1), np.array(n_eff), prior)
+            n_eff.append(
+                found["n_eff"] * (1 if is_course(adata) else np.minimum(len(present) / found["n_cells"], 1))
+            )
+        compared = contrast(
+            regression, candidates, np.take_along_axis(allowed, top, 1), np.array(n_eff), prior
+        )
         each, best = np.arange(len(ends)), compared.differs.argmax(1)
-        slopes = compared.slopes[:, each, best] * np.append(nodes.regulator_units, 1)[top[each, best]] * nodes.target_units
-        tables.append(pd.DataFrame({"target": names[ends], "probability": compared.probability, "regulator": names[sources[each, top[each, best]]], "regulator_probability": compared.differs[each, best], "effect_first": slopes[0], "effect_second": slopes[1]}))
+        slopes = (
+            compared.slopes[:, each, best]
+            * np.append(nodes.regulator_units, 1)[top[each, best]]
+            * nodes.target_units
+        )
+        tables.append(
+            pd.DataFrame(
+                {
+                    "target": names[ends],
+                    "probability": compared.probability,
+                    "regulator": names[sources[each, top[each, best]]],
+                    "regulator_probability": compared.differs[each, best],
+                    "effect_first": slopes[0],
+                    "effect_second": slopes[1],
+                }
+            )
+        )
     table = pd.concat(tables).sort_values("probability", ascending=False, kind="stable", ignore_index=True)
     table.attrs["groups"] = groups
     return table

@@ -15,7 +15,9 @@ from .._input.container import Data
 
 _N_CANDIDATES = 48  # per target
 _TARGETS_AT_ONCE = 128
-_MIN_PREFERENCE = 2.0  # how much likelier a new member must be where the set is absent than where it is present
+_MIN_PREFERENCE = (
+    2.0  # how much likelier a new member must be where the set is absent than where it is present
+)
 
 
 def credible_sets(
@@ -66,16 +68,28 @@ def credible_sets(
         source, held = _likeliest(network, part, len(names))
         for row, members, probability in _grow(held, level, max_size):
             shares = tuple(held[row, members].mean(1).numpy().round(3).tolist())
-            found.append((names[network.targets[part[row]]], tuple(names[source[row, members]]), len(members), probability, shares))
+            found.append(
+                (
+                    names[network.targets[part[row]]],
+                    tuple(names[source[row, members]]),
+                    len(members),
+                    probability,
+                    shares,
+                )
+            )
     table = pd.DataFrame(found, columns=["target", "regulators", "size", "probability", "edge_probabilities"])
-    return table.sort_values(["probability", "size", "target"], ascending=[False, True, True], ignore_index=True)
+    return table.sort_values(
+        ["probability", "size", "target"], ascending=[False, True, True], ignore_index=True
+    )
 
 
 def _likeliest(network: Network, rows: np.ndarray, n_nodes: int) -> tuple[np.ndarray, torch.Tensor]:
     """Return each target's most sampled sources [row, candidate], and where they are [row, candidate, sample]."""
     draws = network.pairs(rows)
     row = pd.Index(rows).get_indexer(draws.row)
-    counts = torch.as_tensor(np.bincount(row * n_nodes + draws.source, minlength=len(rows) * n_nodes)).view(len(rows), -1)
+    counts = torch.as_tensor(np.bincount(row * n_nodes + draws.source, minlength=len(rows) * n_nodes)).view(
+        len(rows), -1
+    )
     source = counts.topk(min(_N_CANDIDATES, n_nodes)).indices.numpy()
     slot = np.full(counts.shape, source.shape[1])
     np.put_along_axis(slot, source, np.arange(source.shape[1]), 1)

@@ -91,9 +91,16 @@ def write_edges(data: Data, path: str | PathLike[str], **options: Any) -> None:
     """
     table = _chosen(data, options)
     for column in table.select_dtypes(exclude=["number", bool]):
-        table[column] = ["'" + name if name.lstrip(" ").startswith(_FORMULA_STARTS) else name for name in table[column]]
+        table[column] = [
+            "'" + name if name.lstrip(" ").startswith(_FORMULA_STARTS) else name for name in table[column]
+        ]
     with replacing(path) as scratch:
-        table.to_csv(scratch, sep="\t" if ".tsv" in Path(path).suffixes else ",", index=False, quoting=csv.QUOTE_NONNUMERIC)
+        table.to_csv(
+            scratch,
+            sep="\t" if ".tsv" in Path(path).suffixes else ",",
+            index=False,
+            quoting=csv.QUOTE_NONNUMERIC,
+        )
 
 
 def to_decoupler(data: Data, **options: Any) -> pd.DataFrame:

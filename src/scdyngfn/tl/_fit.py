@@ -69,7 +69,7 @@ def fit_posterior(
         An AnnData with state and velocity layers, or a MuData that holds one.
     regulators
         Genes that may regulate others: names, a boolean mask, the name of a boolean ``var`` column, or the
-        :class:`~pathlib.Path` of a list. By default every gene whose state varies.
+        path of a list. By default every gene whose state varies.
     targets
         Genes whose regulators are sought, in the same forms. By default the velocity genes.
     xkey, vkey

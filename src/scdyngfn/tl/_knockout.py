@@ -94,16 +94,22 @@ def knockout(
     pieces = dynamics.experiments(chosen) if screen else [np.isin(dynamics.genes, chosen)[:, None]]
     summaries = torch.cat([_summarize(dynamics.settle(held, fold), level) for held in pieces], 2).numpy()
     if layer_added is not None:
-        _store.write_layer(stored, key, layer_added, _per_cell(stored, dynamics, summaries[0, :, 0], chosen, fold))
+        _store.write_layer(
+            stored, key, layer_added, _per_cell(stored, dynamics, summaries[0, :, 0], chosen, fold)
+        )
 
     responds = np.isin(dynamics.genes, stored.network.targets[stored.rows(None)])
     gene, experiment = (responds[:, None] & ~np.hstack(pieces)).nonzero()
     labels = names[chosen] if screen else pd.Index(["+".join(names[chosen])])
     table = pd.DataFrame({"perturbed": labels[experiment], "gene": names[dynamics.genes[gene]]})
-    table[["effect", "effect_low", "effect_high", "sign_probability", "unstable"]] = summaries[:, gene, experiment].T
+    table[["effect", "effect_low", "effect_high", "sign_probability", "unstable"]] = summaries[
+        :, gene, experiment
+    ].T
     table.insert(5, "change", table["effect"] * dynamics.sd[gene])
     if n := (table["unstable"] > 0.5).sum():
-        logger.warning(f"{n} effects are unstable in most samples, so trust their sign at most: see the column 'unstable'.")
+        logger.warning(
+            f"{n} effects are unstable in most samples, so trust their sign at most: see the column 'unstable'."
+        )
     return table.iloc[np.argsort(-table["effect"].abs().to_numpy(), kind="stable")].reset_index(drop=True)
 
 
@@ -112,17 +118,30 @@ def _summarize(settled: Settled, level: float) -> Tensor:
     mean, ends = shift.mean(0), torch.zeros(2, shift.shape[1])
     moved = shift.ne(0).any(0)
     ordered = np.sort(shift.T[moved].numpy(), 1)
-    ends[:, moved] = torch.as_tensor(ordered[:, [round((1 + side * level) / 2 * (len(shift) - 1)) for side in (-1, 1)]].T)
-    shares = [values.sum(0, dtype=torch.float32) / len(shift) for values in (shift * mean.sign() > 0, settled.unstable.flatten(1))]
+    ends[:, moved] = torch.as_tensor(
+        ordered[:, [round((1 + side * level) / 2 * (len(shift) - 1)) for side in (-1, 1)]].T
+    )
+    shares = [
+        values.sum(0, dtype=torch.float32) / len(shift)
+        for values in (shift * mean.sign() > 0, settled.unstable.flatten(1))
+    ]
     return torch.stack([mean, *ends, *shares]).unflatten(1, settled.shift.shape[1:])
 
 
-def _per_cell(stored: _store.Stored, dynamics: Dynamics, effect: np.ndarray, chosen: np.ndarray, fold: float) -> np.ndarray:
+def _per_cell(
+    stored: _store.Stored, dynamics: Dynamics, effect: np.ndarray, chosen: np.ndarray, fold: float
+) -> np.ndarray:
     """Scale the mean change by how much of the perturbed genes each cell has to lose or to multiply."""
     state, names = dense(stored.adata, stored.result.settings["xkey"]), stored.adata.var_names
     held = stored.genes.names[chosen]
-    dose = (state[:, names.get_indexer(held)] / stored.fit.scales["state_mean"][chosen]).mean(1, keepdims=True)
-    change = pd.Series(effect * dynamics.sd, stored.genes.names[dynamics.genes]).reindex(names, fill_value=0).to_numpy()
+    dose = (state[:, names.get_indexer(held)] / stored.fit.scales["state_mean"][chosen]).mean(
+        1, keepdims=True
+    )
+    change = (
+        pd.Series(effect * dynamics.sd, stored.genes.names[dynamics.genes])
+        .reindex(names, fill_value=0)
+        .to_numpy()
+    )
     shift = np.where(names.isin(held), (fold - 1) * state, dose * change)
     return np.nan_to_num(np.where(state >= 0, np.maximum(shift, -state), shift)).astype(np.float32)
 
@@ -173,7 +192,9 @@ def rank_experiments(
     targets, found = np.searchsorted(dynamics.genes, network.targets), network.diagnostics
     scales = {name: stored.fit.scales[name][network.targets] for name in ("residual_sd", "response_sd")}
     spread = np.maximum(scales["residual_sd"] / scales["response_sd"], 1e-3)
-    noise = torch.as_tensor(spread * np.sqrt((found["n_cells"] / n_cells + 1) / found["n_eff"])).float()[:, None]
+    noise = torch.as_tensor(spread * np.sqrt((found["n_cells"] / n_cells + 1) / found["n_eff"])).float()[
+        :, None
+    ]
     parts = []
     for held in dynamics.experiments(chosen):
         expected = dynamics.response(dynamics.settle(held, fold).shift.mean(0).numpy())[:, targets] / noise
@@ -181,7 +202,14 @@ def rank_experiments(
         parts.append(torch.stack([_information(half) for half in (expected, expected[::2], expected[1::2])]))
     gain, *halves = torch.cat(parts, 2).numpy()
     names = stored.genes.names
-    table = pd.DataFrame({"gene": names[chosen], "information_gain": gain.sum(0), "mc_error": np.linalg.norm(halves[0] - halves[1], axis=0) / 2, "top_target": names[network.targets[gain.argmax(0)]]})
+    table = pd.DataFrame(
+        {
+            "gene": names[chosen],
+            "information_gain": gain.sum(0),
+            "mc_error": np.linalg.norm(halves[0] - halves[1], axis=0) / 2,
+            "top_target": names[network.targets[gain.argmax(0)]],
+        }
+    )
     return table.sort_values("information_gain", ascending=False, kind="stable", ignore_index=True)
 
 
@@ -192,4 +220,8 @@ def _information(means: Tensor) -> Tensor:
     histogram = torch.zeros(len(bins), _N_BINS).scatter_add_(1, bins, torch.ones_like(centred)) / len(means)
     grid = torch.arange(-4 * _BINS_PER_SD, _N_BINS + 4 * _BINS_PER_SD)
     blur = (-(((torch.arange(_N_BINS)[:, None] - grid) / _BINS_PER_SD) ** 2) / 2).clamp(min=-30).softmax(1)
-    return (torch.special.entr(histogram @ blur).sum(1) - torch.special.entr(blur[0]).sum()).clamp(min=0).view(means.shape[1:])
+    return (
+        (torch.special.entr(histogram @ blur).sum(1) - torch.special.entr(blur[0]).sum())
+        .clamp(min=0)
+        .view(means.shape[1:])
+    )

@@ -27,12 +27,18 @@ class _Arrows(NamedTuple):
     samples: np.ndarray  # [edge, byte]: one bit for each sampled graph that has it
     min_count: float
 
-    def extend(self, paths: np.ndarray, samples: np.ndarray, ends: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    def extend(
+        self, paths: np.ndarray, samples: np.ndarray, ends: pd.DataFrame
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Add to each path [path, edge] every edge that matches its row of `ends`, and keep the probable ones."""
-        edges = pd.DataFrame({"source": self.source, "target": self.target, "edge": np.arange(len(self.source))})
+        edges = pd.DataFrame(
+            {"source": self.source, "target": self.target, "edge": np.arange(len(self.source))}
+        )
         options = edges.groupby(list(ends.columns)).size().rename("n").reset_index()
         if ends.merge(options)["n"].sum() > _MAX_PATHS:
-            raise ValueError(f"More than {_MAX_PATHS:,} paths are probable enough. Raise min_probability or lower max_length.")
+            raise ValueError(
+                f"More than {_MAX_PATHS:,} paths are probable enough. Raise min_probability or lower max_length."
+            )
         path, edge = ends.assign(path=np.arange(len(ends))).merge(edges)[["path", "edge"]].to_numpy().T
         samples = samples[path] & self.samples[edge]
         keep = _BITS[samples].sum(1) >= self.min_count
@@ -113,8 +119,13 @@ def feedback_loops(
         nodes = np.column_stack([arrows.source[paths[:, 0]], arrows.target[paths[:, :-1]]])
         keep = np.isin(nodes, nodes if wanted is None else wanted).any(1)
         found = (names[nodes], arrows.sign[paths], _BITS[samples].sum(1) / n, arrows.prior[paths].prod(1))
-        rows += [(*_describe(g, s, forward), p, prior, np.sqrt(p * (1 - p) / n)) for g, s, p, prior in zip(*(f[keep] for f in found), strict=True)]
-    return pd.DataFrame(rows, columns=_COLUMNS).sort_values(["probability", "motif"], ascending=[False, True], ignore_index=True)
+        rows += [
+            (*_describe(g, s, forward), p, prior, np.sqrt(p * (1 - p) / n))
+            for g, s, p, prior in zip(*(f[keep] for f in found), strict=True)
+        ]
+    return pd.DataFrame(rows, columns=_COLUMNS).sort_values(
+        ["probability", "motif"], ascending=[False, True], ignore_index=True
+    )
 
 
 def _arrows(stored: _store.Stored, min_probability: float) -> _Arrows:
@@ -125,20 +136,40 @@ def _arrows(stored: _store.Stored, min_probability: float) -> _Arrows:
     index, codes = pd.factorize(code)
     source, target = np.divmod(codes // 2, n_nodes)
     min_count = min_probability * network.n_samples - 1e-9
-    keep = (np.bincount(index) >= min_count) & (source != target) & stored.present[source] & stored.present[target]
+    keep = (
+        (np.bincount(index) >= min_count)
+        & (source != target)
+        & stored.present[source]
+        & stored.present[target]
+    )
     samples = np.zeros((keep.sum(), network.n_samples), bool)
     samples[(keep.cumsum() - 1)[index[keep[index]]], draws.sample[keep[index]]] = True
     source, target = source[keep], target[keep]
     prior = network.matrix(network.edge_prior, n_nodes)[source, target] if keep.any() else []
-    return _Arrows(source, target, 2 * (codes[keep] % 2) - 1, np.ravel(prior).clip(max=1) / 2, np.packbits(samples, 1), min_count)
+    return _Arrows(
+        source,
+        target,
+        2 * (codes[keep] % 2) - 1,
+        np.ravel(prior).clip(max=1) / 2,
+        np.packbits(samples, 1),
+        min_count,
+    )
 
 
-def _describe(genes: np.ndarray, signs: np.ndarray, forward: bool) -> tuple[str, str, tuple[str, ...], tuple[int, ...]]:
+def _describe(
+    genes: np.ndarray, signs: np.ndarray, forward: bool
+) -> tuple[str, str, tuple[str, ...], tuple[int, ...]]:
     marks = [" → " if sign > 0 else " ⊣ " for sign in signs]
     if forward:
         text = f"{genes[0]}{marks[0]}{genes[1]}{marks[1]}{genes[2]}, {genes[0]}{marks[2]}{genes[2]}"
         kind = "coherent feed-forward" if signs.prod() > 0 else "incoherent feed-forward"
     else:
         text = "".join(gene + mark for gene, mark in zip(genes, marks, strict=True)) + genes[0]
-        kind = "toggle switch" if list(signs) == [-1, -1] else "positive loop" if signs.prod() > 0 else "negative loop"
+        kind = (
+            "toggle switch"
+            if list(signs) == [-1, -1]
+            else "positive loop"
+            if signs.prod() > 0
+            else "negative loop"
+        )
     return text, kind, tuple(genes), tuple(signs.tolist())

@@ -12,7 +12,7 @@ from .. import _store
 from .._checks import check_number, check_share
 from .._input.container import Data
 
-_WORD = 64  # sampled graphs that are followed at once, one per bit
+_WORD = 64  # sources that are followed at once
 
 
 def path_probability(
@@ -60,7 +60,10 @@ def path_probability(
     draws = network.pairs()
     counts = np.zeros((len(starts), len(names)), np.int32)
     # One bit per source: each (sample, gene) holds which of 64 sources have reached it.
-    origin, end = (draws.sample.astype(np.int64) * len(names) + node for node in (draws.source, network.targets[draws.row]))
+    origin, end = (
+        draws.sample.astype(np.int64) * len(names) + node
+        for node in (draws.source, network.targets[draws.row])
+    )
     for first in range(0, len(starts), _WORD):
         chosen = starts[first : first + _WORD]
         bits = np.zeros(len(names), np.uint64)
@@ -74,18 +77,35 @@ def path_probability(
             np.bitwise_or.at(arriving, end[active], news[origin[active]])
             news, reached = arriving & ~reached, reached | arriving
         by_sample = reached.astype("<u8").view(np.uint8).reshape(network.n_samples, len(names), 8)
-        total = sum(np.unpackbits(by_sample[i : i + 255], 2, bitorder="little").sum(0, np.uint8).astype(np.int32) for i in range(0, network.n_samples, 255))
+        total = sum(
+            np.unpackbits(by_sample[i : i + 255], 2, bitorder="little").sum(0, np.uint8).astype(np.int32)
+            for i in range(0, network.n_samples, 255)
+        )
         counts[first : first + _WORD] = np.transpose(total)[: len(chosen)]
 
     ends = network.targets[rows]
     direct = network.probabilities(len(names))[starts][:, ends].toarray()
     probability = np.maximum(counts[:, ends] / network.n_samples, direct)
     source, target = (probability >= min_probability).nonzero()
-    table = pd.DataFrame({"source": names[starts[source]], "target": names[ends[target]], "probability": probability[source, target], "direct": direct[source, target]})
+    table = pd.DataFrame(
+        {
+            "source": names[starts[source]],
+            "target": names[ends[target]],
+            "probability": probability[source, target],
+            "direct": direct[source, target],
+        }
+    )
     return table.sort_values("probability", ascending=False, kind="stable", ignore_index=True)
 
 
-def hubs(data: Data, *, level: float = 0.95, key: str = _store.DEFAULT_KEY, group: str | None = None, mod: str | None = None) -> pd.DataFrame:
+def hubs(
+    data: Data,
+    *,
+    level: float = 0.95,
+    key: str = _store.DEFAULT_KEY,
+    group: str | None = None,
+    mod: str | None = None,
+) -> pd.DataFrame:
     """Rank the regulators by their number of targets, with intervals over the sampled graphs.
 
     Parameters
@@ -114,7 +134,10 @@ def hubs(data: Data, *, level: float = 0.95, key: str = _store.DEFAULT_KEY, grou
     other = draws.source != network.targets[draws.row]
     at = (draws.source.astype(np.int64) * network.n_samples + draws.sample)[other]
     degree = np.bincount(at, minlength=n_nodes * network.n_samples).reshape(n_nodes, -1)[regulators]
-    repressed = np.bincount(draws.source[other & np.signbit(draws.effect)], minlength=n_nodes)[regulators] / network.n_samples
+    repressed = (
+        np.bincount(draws.source[other & np.signbit(draws.effect)], minlength=n_nodes)[regulators]
+        / network.n_samples
+    )
     rank, ends = rankdata(-degree, axis=0), [(1 - level) / 2, (1 + level) / 2]
     table = pd.DataFrame({"regulator": stored.genes.names[regulators], "n_targets": degree.mean(1)})
     table["n_targets_low"], table["n_targets_high"] = np.quantile(degree, ends, axis=1)
