@@ -16,7 +16,7 @@ from scipy import sparse
 from ._engine.network import Network
 from ._input.cells import cell_groups
 from ._input.container import Data, modality
-from ._input.genes import Genes, annotations
+from ._input.genes import Genes, as_frame
 from ._log import logger, some
 
 FORMAT_VERSION = 1
@@ -69,7 +69,7 @@ class Stored:
 
     def cells(self) -> np.ndarray:
         """Find the cells of the AnnData that belong to this group and were not masked."""
-        obs, groupby = annotations(self.adata.obs), self.result.settings.get("groupby")
+        obs, groupby = as_frame(self.adata.obs), self.result.settings.get("groupby")
         found = cell_groups(obs, groupby, ~obs.index.isin(self.result.masked_cells))
         if not len(found.get(self.group, ())):
             raise KeyError("The cells that this network was fitted on are no longer in the data.")

@@ -29,8 +29,8 @@ class DiscreteChain:
         for gene, held in enumerate(parents):
             entries = self._entries(values, self._rows, gene, held)
             counts = np.bincount(entries[np.isfinite(entries)].astype(int), minlength=k ** (len(held) + 1))
-            counts = counts.reshape(-1, k) / len(values) + _PRIOR_CELLS
-            tables.append(np.log(counts / counts.sum(1, keepdims=True)).ravel())
+            cells = counts.reshape(-1, k) / len(values) + _PRIOR_CELLS
+            tables.append(np.log(cells / cells.sum(1, keepdims=True)).ravel())
         values = np.where(np.isnan(values), rng.integers(k, size=values.shape), values)
 
         # Points two steps apart share no table entry, so every other point is drawn at once.

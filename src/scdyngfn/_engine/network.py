@@ -50,7 +50,7 @@ class Network:
             join = {
                 name: concatenate if isinstance(v, dict) else np.concatenate for name, v in records[0].items()
             }
-            return {name: join[name]([record[name] for record in records]) for name in join}  # type: ignore[operator]
+            return {name: join[name]([record[name] for record in records]) for name in join}
 
         return cls(**concatenate([vars(part) for part in parts]))
 

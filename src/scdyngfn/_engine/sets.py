@@ -50,13 +50,13 @@ def lookup(table: Tensor, row: Tensor, parents: Tensor) -> Tensor:
 
 
 def to_mask(parents: Tensor, n_candidates: int) -> Tensor:
-    """Sets as rows of booleans."""
+    """Turn sets into rows of booleans."""
     mask = parents.new_zeros((*parents.shape[:-1], n_candidates + 1), dtype=torch.bool)
     return mask.scatter_(-1, parents + 1, True)[..., 1:]
 
 
 def from_mask(mask: Tensor) -> Tensor:
-    """Rows of booleans as sets."""
+    """Turn rows of booleans into sets."""
     return compact(torch.where(mask, torch.arange(mask.shape[-1], device=mask.device), -1))
 
 

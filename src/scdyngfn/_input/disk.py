@@ -22,11 +22,12 @@ def open_group(path: Path, mod: str | None, mode: Any = "r") -> Iterator[Any]:
         raise FileNotFoundError(f"There is no file {path}.")
     if not path.is_dir() and not h5py.is_hdf5(path):
         raise ValueError(f"{path} is not an h5ad, h5mu or zarr file.")
-    with (
+    opened: Any = (
         nullcontext(zarr.open_group(path, mode=mode, use_consolidated=False))
         if path.is_dir()
         else h5py.File(path, mode)
-    ) as root:
+    )
+    with opened as root:
         names = list(root["mod"]) if "mod" in root else []
         if mod not in (names or [None]):
             raise ValueError(

@@ -24,7 +24,7 @@ def edge_frame(edges: EdgeTable, names: pd.Index, role: str) -> pd.DataFrame:
     if isinstance(edges, np.ndarray) and edges.dtype.kind in "biuf" or sparse.issparse(edges):  # noqa: RUF021
         return _from_matrix(sparse.coo_array(edges), names, names, role)
     if not isinstance(edges, pd.DataFrame):
-        pairs = list(edges)  # type: ignore[arg-type]
+        pairs = list(edges)
         if any(isinstance(pair, str) or len(pair) != 2 for pair in pairs):
             raise ValueError(f"{role}: a list of edges must hold (source, target) pairs.")
         edges = pd.DataFrame(pairs, columns=["source", "target"])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from os import PathLike
 from os.path import isfile
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ Selection: TypeAlias = "Iterable[str] | Iterable[bool] | str | PathLike[str]"
 _TRUTH = {"true": True, "false": False, "1": True, "0": False, "1.0": True, "0.0": False}
 
 
-def annotations(table: pd.DataFrame) -> pd.DataFrame:
+def as_frame(table: pd.DataFrame) -> pd.DataFrame:
     """Return ``obs`` or ``var`` as a DataFrame, even from a lazily read file."""
     return table.to_memory() if hasattr(table, "to_memory") else table
 
@@ -52,7 +52,7 @@ class Genes:
         if not adata.var_names.is_unique:
             repeated = adata.var_names[adata.var_names.duplicated()].unique()
             raise ValueError(f"var_names repeats {some(repeated)}. Call adata.var_names_make_unique() first.")
-        var = annotations(adata.var)
+        var = as_frame(adata.var)
         if gene_symbols is not None and gene_symbols not in var:
             raise KeyError(
                 f"gene_symbols={gene_symbols!r} is not a column of var, which has {some(var.columns, 20)}."
@@ -131,7 +131,8 @@ class Genes:
             and self.names.isin(selection.index).all()
         ):
             selection = selection.loc[self.names]
-        values = np.array(selection if hasattr(selection, "shape") else list(selection), dtype=object).ravel()
+        listed: Any = selection
+        values = np.array(listed if hasattr(listed, "shape") else list(listed), dtype=object).ravel()
 
         mask = as_mask(values)
         missing: list[str] = []

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .genes import annotations
+from .genes import as_frame
 from .layers import Layers
 
 # For each state layer: its unspliced partner, and the unsmoothed layers that both were averaged from.
@@ -107,7 +107,7 @@ def _stored_decay(
     adata: AnnData, vkey: str, genes: np.ndarray, x: np.ndarray, v: np.ndarray, u: np.ndarray | None
 ) -> np.ndarray:
     """Return the annotated decay rates that fit this velocity, or NaN."""
-    var = annotations(adata.var).iloc[genes]
+    var = as_frame(adata.var).iloc[genes]
     if "vel_params" in adata.varm and "vel_params_names" in adata.uns:
         var = var.assign(
             **dict(

@@ -13,7 +13,7 @@ from .._engine.data import spread
 from .._engine.network import Network
 from .._log import some
 from .container import Data, modality
-from .genes import Genes, Selection, annotations, as_mask
+from .genes import Genes, Selection, as_frame, as_mask
 from .kinetics import Kinetics, kinetics, unknown_kinetics
 from .layers import Layers, layer_keys
 from .screen import screen
@@ -82,7 +82,7 @@ class Study:
     ) -> Study:
         """Check the layers and read the gene selections."""
         layers, genes = Layers(adata, xkey, vkey), Genes.of(adata, gene_symbols)
-        var = annotations(adata.var)
+        var = as_frame(adata.var)
         masks, not_found = [], []
         for role, selection in [("regulator", regulators), ("target", targets)]:
             mask, missing = (
@@ -102,7 +102,7 @@ class Study:
                     f"var[{column!r}] is not boolean. Repair it, or choose the genes with targets=."
                 )
             rejected[~accepted] = f"not in var['{column}']"
-        return cls(adata, layers, genes, annotations(adata.obs), var, masks[0], masks[1], rejected, not_found)
+        return cls(adata, layers, genes, as_frame(adata.obs), var, masks[0], masks[1], rejected, not_found)
 
     def cohort(self, cells: np.ndarray) -> Cohort:
         """Screen some cells."""

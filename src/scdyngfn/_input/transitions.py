@@ -65,7 +65,7 @@ def as_course(adata: AnnData, cells: np.ndarray, genes: np.ndarray) -> tuple[Cou
     lags = np.arange(count_lags(adata) + 1)
     numbers, point = np.unique(adata.obs["point"].to_numpy()[cells] + 1 - lags[:, None], return_inverse=True)
     point, values = point.reshape(len(lags), -1), np.empty((len(numbers), len(genes)), np.float32)
-    for lag in lags:
+    for lag in range(len(lags)):
         values[point[lag]] = dense(adata, _layer(lag))[np.ix_(cells, genes)]
     values[np.isinf(values)] = np.nan
     return Course(values, point[1], adata.obs["dt"].to_numpy(float)[cells]), numbers

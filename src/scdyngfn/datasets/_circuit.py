@@ -110,5 +110,7 @@ class Circuit:
             rate = self.transcription(spliced) * np.exp(noise * burst - noise**2 / 2) * ~silenced
             spliced += step * self.decay[:, None] * (unspliced - spliced)
             unspliced += step * self.splicing[:, None] * (rate - unspliced)
-        cells = pd.DataFrame({"lineage": pd.Categorical([f"L{i + 1}" for i in lineage]), "age": age})
+        cells = pd.DataFrame(
+            {"lineage": pd.Categorical([f"L{i + 1}" for i in np.ravel(lineage)]), "age": age}
+        )
         return unspliced.T, spliced.T, cells

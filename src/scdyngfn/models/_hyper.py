@@ -196,7 +196,9 @@ class _HyperScorer(Scorer):
         return -n_eff / 2 * (error + self._floor[problem]).log() - parents.shape[1] / 2 * n_eff.log()
 
     def extend(self, problem: Tensor, parents: Tensor) -> tuple[Tensor, Tensor]:
-        return (self._linear if self._network is None else super()).extend(problem, parents)
+        if self._network is None:
+            return self._linear.extend(problem, parents)
+        return super().extend(problem, parents)
 
     def effects(self, problem: Tensor, parents: Tensor) -> Effects:
         linear = self._linear.effects(problem, parents)

@@ -92,7 +92,7 @@ def network(
         gap, step = label_width(labels(stored, shown)) + 1.3, max(2 * LINE, LINE * len(below) / len(centre))
         places = [*_column(-gap, above, 1.5 * LINE), *_column(0, centre, step), *_column(gap, below)]
     nodes: dict[Hashable, Node] = {
-        g: Node(*at, name, g in centre)
+        g: Node(at[0], at[1], name, g in centre)
         for g, at, name in zip(shown, places, labels(stored, shown), strict=True)
     }
     with canvas(ax, show, *size_of(nodes)) as ax:

@@ -162,7 +162,7 @@ def edge_evidence(
     known = np.isfinite(state[:, 0] + response) & ((velocity != 0) | (len(network.edge_lag) > 0))
     x, y = state[known, 0], (response - explained * scales["response_sd"][gene])[known]
 
-    grid = np.linspace(*np.quantile(x, [0.005, 0.995]), 100)
+    grid = np.linspace(np.quantile(x, 0.005), np.quantile(x, 0.995), 100)
     expand = spline_basis(torch.as_tensor(x[:, None]), 3)
     design, along = (
         np.column_stack([np.ones(len(v)), expand(torch.as_tensor(v[:, None]).double())[..., 0]])

@@ -14,7 +14,7 @@ from .._checks import check_number
 from .._engine.course import Course
 from .._input.cells import cell_groups, cell_mask, obs_column
 from .._input.container import Data, modality
-from .._input.genes import annotations
+from .._input.genes import as_frame
 from .._input.layers import dense
 from .._input.times import as_times
 from .._input.transitions import MAX_LAGS, as_anndata
@@ -81,7 +81,7 @@ def pair_timepoints(
     if window is not None:
         check_number("window", window, 3, 10**7)
     adata = modality(adata, mod, lambda a: time_key in a.obs, f"the obs column {time_key!r}")
-    obs, x = annotations(adata.obs), dense(adata, layer)
+    obs, x = as_frame(adata.obs), dense(adata, layer)
     time = as_times(obs_column(obs, time_key, "time_key"))
     timed = np.isfinite(time)
     if series_key is None or isinstance(series_key, str):
@@ -130,7 +130,7 @@ def pair_timepoints(
     if short := [name for name, parts in found.items() if not parts]:
         logger.warning(f"{len(short)} series are too short for a transition: {some(short)}")
     pairs = _join(
-        [part for parts in found.values() for part in parts], obs, annotations(adata.var), n_lags, method
+        [part for parts in found.values() for part in parts], obs, as_frame(adata.var), n_lags, method
     )
     logger.info(
         f"made {pairs.n_obs} transitions, worth {pairs.obs['weight'].sum():.0f} independent ones (method={method!r})"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -45,7 +46,7 @@ def transport(
 ) -> list[Steps]:
     """Lead each cell to the mean of its descendants at the next time, by `coupling` or by transport in `space`."""
     steps, times = [], np.unique(time[cells])
-    for now, later in zip(times[:-1], times[1:], strict=True):
+    for now, later in pairwise(times):
         sources, targets = cells[time[cells] == now], cells[time[cells] == later]
         plan = (
             coupling[sources][:, targets] if space is None else _optimal_plan(space[sources], space[targets])

@@ -17,6 +17,7 @@ from .._engine.run import Engine, Execute, Shard
 from .._input.edges import KnownEdges
 from .._input.study import Cohort, UnusableError
 from .._input.tasks import Design
+from .._input.transitions import is_course
 from .._log import logger
 from .._store import Fit
 from ._report import report_cohort, report_network
@@ -39,7 +40,7 @@ def screen_groups(
             skipped[group] = str(error)
             logger.warning(f"Skipping the group {group!r}. {error}")
         else:
-            report_cohort(group, cohorts[group])
+            report_cohort(group, cohorts[group], course=is_course(design.study.adata))
     if not cohorts:
         raise ValueError(f"No group can be fitted. {next(iter(skipped.values()), 'No cell has a group.')}")
     return cohorts, skipped
@@ -54,7 +55,7 @@ def fit_groups(
     checkpoint: Checkpoint | None,
 ) -> dict[str | None, Fit]:
     """Fit the groups, the largest first because the sampler is trained on it."""
-    run: Execute = partial(map, Shard.run) if client is None else partial(run_on, client)  # type: ignore[assignment]
+    run: Execute = partial(map, Shard.run) if client is None else partial(run_on, client)
     fits, number = {}, 0
     total = sum(len(cohort.columns.targets) for cohort in cohorts.values())
     with tqdm(

@@ -15,11 +15,11 @@ def _prefix(group: str | None) -> str:
     return "    " if group is None else f"    {group}: "
 
 
-def report_cohort(group: str | None, cohort: Cohort) -> None:
+def report_cohort(group: str | None, cohort: Cohort, *, course: bool) -> None:
     """Say what is used and what is left out."""
     columns, prefix = cohort.columns, _prefix(group)
     logger.info(
-        f"{prefix}{len(cohort.cells)} cells, {len(columns.regulators)} regulators, {len(columns.targets)} targets"
+        f"{prefix}{len(cohort.cells)} {'transitions' if course else 'cells'}, {len(columns.regulators)} regulators, {len(columns.targets)} targets"
     )
     if cohort.n_cells_left_out:
         logger.info(f"{prefix}left out {cohort.n_cells_left_out} cells whose velocity is zero or missing")
@@ -27,7 +27,7 @@ def report_cohort(group: str | None, cohort: Cohort) -> None:
     for role, rows in unusable.groupby("role"):
         reasons = "; ".join(f"{n} {reason}" for reason, n in rows["reason"].value_counts().items())
         logger.info(f"{prefix}left out as {role}s: {reasons}")
-    if unknown := np.isnan(cohort.kinetics.decay).sum():
+    if not course and (unknown := np.isnan(cohort.kinetics.decay).sum()):
         logger.info(f"{prefix}no decay rate fits {unknown} targets, so their decay may show as a self edge")
 
 
