@@ -81,8 +81,9 @@ def velocity_qc(
             table.loc[targets, "steady_state_r2"] = (
                 correlation(state, production(study.layers, pilot, targets, rates.decay)) ** 2
             )
+        prefix = "" if group is None else f"{group}: "
         logger.info(
-            f"{'' if group is None else group + ': '}{table['regulator'].sum()} usable regulators, {table['target'].sum()} usable targets"
+            f"{prefix}{table['regulator'].sum()} usable regulators, {table['target'].sum()} usable targets"
         )
         tables.append(table)
     if not tables:

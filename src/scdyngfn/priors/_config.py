@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from scipy import sparse
 
-EdgeTable: TypeAlias = "pd.DataFrame | np.ndarray | sparse.sparray | sparse.spmatrix | Sequence[tuple[str, str]] | str | PathLike[str]"
+Matrix: TypeAlias = "np.ndarray | sparse.sparray | sparse.spmatrix"
+EdgeTable: TypeAlias = "pd.DataFrame | Matrix | Sequence[tuple[str, str]] | str | PathLike[str]"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

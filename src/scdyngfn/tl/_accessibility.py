@@ -109,6 +109,7 @@ def _hits(motifs: pd.DataFrame, peaks: np.ndarray) -> pd.DataFrame:
     hits = pd.DataFrame({"tf": clean(tf).str.split("::"), "peak": _spelling(peak)}).explode("tf")
     if not hits["peak"].isin(peaks).any():
         raise ValueError(
-            f"motifs: the table names none of the peaks, such as {some(peaks, 2)}. Give it as TFs × peaks, or with the columns 'tf' and 'peak'."
+            f"motifs: the table names none of the peaks, such as {some(peaks, 2)}. "
+            "Give it as TFs × peaks, or with the columns 'tf' and 'peak'."
         )
     return hits

@@ -18,8 +18,9 @@ def _prefix(group: str | None) -> str:
 def report_cohort(group: str | None, cohort: Cohort, *, course: bool) -> None:
     """Say what is used and what is left out."""
     columns, prefix = cohort.columns, _prefix(group)
+    unit = "transitions" if course else "cells"
     logger.info(
-        f"{prefix}{len(cohort.cells)} {'transitions' if course else 'cells'}, {len(columns.regulators)} regulators, {len(columns.targets)} targets"
+        f"{prefix}{len(cohort.cells)} {unit}, {len(columns.regulators)} regulators, {len(columns.targets)} targets"
     )
     if cohort.n_cells_left_out:
         logger.info(f"{prefix}left out {cohort.n_cells_left_out} cells whose velocity is zero or missing")

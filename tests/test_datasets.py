@@ -1,0 +1,49 @@
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import scdyngfn as sdg
+
+
+def test_tf_lists_are_downloaded_once_and_fail_clearly(tmp_path, monkeypatch):
+    (tmp_path / "allTFs_mm.txt").write_text("Pdx1\nNeurog3\n")
+    monkeypatch.setenv("SCDYNGFN_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        monkeypatch.setattr("scdyngfn.datasets._knowledge._TF_URL", f"http://127.0.0.1:{server.server_port}/")
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        assert sdg.datasets.transcription_factors("mouse") == ["Pdx1", "Neurog3"]
+        with pytest.raises(OSError, match=r"could not be downloaded.*regulators="):
+            sdg.datasets.transcription_factors("human")
+        server.shutdown()
+    assert sdg.datasets.transcription_factors("mouse") == ["Pdx1", "Neurog3"]
+
+
+def test_collectri_is_cached_and_fails_clearly(tmp_path, monkeypatch):
+    def offline(organism):
+        raise ConnectionError
+
+    table = pd.DataFrame({"source": ["Pdx1"], "target": ["NA"], "weight": [1.0]})
+    monkeypatch.setenv("SCDYNGFN_CACHE", str(tmp_path))
+    for source in (lambda organism: table, offline):
+        monkeypatch.setattr("decoupler.op.collectri", source)
+        pd.testing.assert_frame_equal(sdg.datasets.collectri("mouse"), table)
+    with pytest.raises(OSError, match="could not be downloaded"):
+        sdg.datasets.collectri("human")
+
+
+def test_a_simulated_knockout_changes_only_what_lies_downstream():
+    network = pd.DataFrame({"source": ["Tf1", "Tf1"], "target": ["Gene1", "Gene2"], "weight": [1, -1]})
+    cells = sdg.datasets.simulate(200, 2, 2, network=network, knockouts=["Tf1"], velocity=False)
+    means = cells.to_df("true_spliced").groupby(cells.obs["knockout"], observed=True).mean()
+    assert list(np.sign(means.loc["Tf1"] - means.loc["control"])) == [-1, 0, -1, 1]
+
+
+def test_the_pancreas_from_a_path(shared):
+    adata = sdg.datasets.pancreas(shared / "pancreas_counts.h5ad")
+    assert (adata.shape, adata.var["is_tf"].sum()) == ((3696, 1126), 77)
+    assert np.isfinite(adata.layers["velocity"]).all()
