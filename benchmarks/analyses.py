@@ -70,7 +70,7 @@ def loops():
                 {
                     "system": name,
                     "planted": found.get(motif, 0),
-                    "other": max(found.drop(motif, errors="ignore"), default=0),
+                    "other": max(found[found.index != motif], default=0),
                 }
             )
     return pd.DataFrame(rows).groupby("system").agg(["mean", "min", "max"])

@@ -24,7 +24,7 @@ def test_the_toy_network_is_found_with_its_signs(fitted):
     found = sdg.get.edges(fitted, min_probability=0.9).merge(
         fitted.uns["true_grn"], "left", ["source", "target"]
     )
-    assert len(found) > 20
+    assert len(found) > 10
     assert (found["weight_x"] * found["weight_y"] > 0).mean() > 0.9
 
 

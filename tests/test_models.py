@@ -20,7 +20,7 @@ def levels():
     rng = np.random.default_rng(0)
     x = rng.integers(3, size=(200, 3))
     return from_arrays(
-        x, np.where(rng.random(x.shape) < 0.6, (x[:, [1]] + x[:, [2]]) % 3, rng.integers(3, size=x.shape))
+        x, 1 + np.where(rng.random(x.shape) < 0.6, (x[:, [1]] + x[:, [2]]) % 3, rng.integers(3, size=x.shape))
     )
 
 

@@ -44,6 +44,7 @@ def test_a_stale_annotation_is_ignored(adata):
 
 
 def test_scvelo_on_some_groups_only(adata):
+    del adata.layers["velocity"]
     import_scvelo().tl.velocity(adata, mode="deterministic", groupby="lineage", groups=["L1", "L2", "L3"])
     fit(adata)
     assert (

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from ..priors._set_prior import EXPECTED_PARENTS, LISTED, SetPrior
+from ..priors._set_prior import EXPECTED_PARENTS, LISTED, SetPrior, edge_rate
 from ..samplers._memory import explore
 from .reward import Reward
 
@@ -25,7 +25,9 @@ def learn_prior(
     Sets are sampled once, under starting values, and reweighted to each value on a grid.
     """
     parents = EXPECTED_PARENTS if isinstance(expected_parents, str) else expected_parents
-    listed = _START_PROBABILITY if isinstance(probability, str) else probability
+    # A listed edge is never taken to be less likely than one that nothing is known about.
+    floor = float(edge_rate((table != 0).sum(1).float().mean(), parents))
+    listed = floor + (1 - floor) * _START_PROBABILITY if isinstance(probability, str) else probability
     learn_listed = probability == "auto" and bool((table == LISTED).any())
     if expected_parents != "auto" and not learn_listed:
         return parents, listed
@@ -42,13 +44,10 @@ def learn_prior(
 
     # Weak hyperpriors keep a fit of a few targets near the starting values.
     if learn_listed:
-        grid = torch.linspace(-4.5, 2.25, 19).sigmoid()
-        fit = (
-            torch.tensor([log_likelihood(parents, p) for p in grid.tolist()])
-            + grid.log()
-            + 2 * torch.log1p(-grid)
-        )
-        listed = float(grid[fit.argmax()])
+        share = torch.linspace(-4.5, 2.25, 19).sigmoid()
+        grid = floor + (1 - floor) * share
+        fit = torch.tensor([log_likelihood(parents, p) for p in grid.tolist()])
+        listed = float(grid[(fit + share.log() + 2 * torch.log1p(-share)).argmax()])
     if expected_parents == "auto":
         grid = EXPECTED_PARENTS * 2 ** -torch.arange(0, 7, 0.5)
         fit = torch.tensor([log_likelihood(mean, listed) for mean in grid.tolist()]) + 2 * grid.log()

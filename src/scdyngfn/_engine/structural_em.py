@@ -25,6 +25,7 @@ from .reward import Reward
 _N_COPIES = 4  # completions, whose pooled statistics stand for the expected ones
 _N_SEARCHES = 5
 _N_STEPS = 4  # of EM for the parameters, after each search
+_N_WARM_STEPS = 30
 _MIN_CHILDREN = 2
 
 
@@ -96,11 +97,15 @@ def find_hidden(
     filled, parents, score = settle(_copies(course, np.nanmean(course.values, 0)))
     gains: list[float] = []
     while len(gains) < max_hidden:
-        guess = _first_guess(filled, parents, n_observed)
+        guess, start = _first_guess(filled, parents, n_observed)
         course = course._replace(values=np.column_stack([course.values, np.full(len(guess), np.nan)]))
         regulators = np.append(regulators, True)
         values = np.concatenate([filled.values, np.tile(guess[:, None], (_N_COPIES, 1, 1))], 2)
-        trial, found, trial_score = settle(filled._replace(values=values))
+        # The parameters settle before any search, which would otherwise bring back the edges among the children.
+        trial, chain = filled._replace(values=values), GaussianChain(course)
+        for _ in range(_N_WARM_STEPS):
+            trial = chain.draw(trial, start, rng)
+        trial, found, trial_score = settle(trial)
         n_children = sum(len(regulators) - 1 in held for held in found[:n_observed])
         if trial_score - cost <= score or n_children < _MIN_CHILDREN:
             break
@@ -113,8 +118,11 @@ def find_hidden(
     return (hidden - hidden.mean(0)) / hidden.std(0) * signs, gains
 
 
-def _first_guess(filled: Course, parents: list[np.ndarray], n_observed: int) -> np.ndarray:
-    """Find the cluster of genes whose residuals move together most, and return what they share [point]."""
+def _first_guess(filled: Course, parents: list[np.ndarray], n_observed: int) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Find the cluster of genes whose residuals move together most.
+
+    Returns what they share [point], and the network in which a new node with those values drives them.
+    """
     residuals = regress(filled, parents)[2][:, :n_observed]
     loadings = np.linalg.svd(residuals / (residuals.std(0) + 1e-12), full_matrices=False)[2][0]
     loadings *= np.abs(loadings) > np.abs(loadings).max() / 2
@@ -125,4 +133,6 @@ def _first_guess(filled: Course, parents: list[np.ndarray], n_observed: int) -> 
     residuals = regress(filled, others)[2][:, :n_observed]
     guess = np.zeros(filled.values.shape[1])
     guess[filled.rows] = (residuals / (residuals.std(0) + 1e-12) @ loadings).reshape(_N_COPIES, -1).mean(0)
-    return guess
+    new, children = len(parents), np.flatnonzero(loadings)
+    start = [np.append(held, new) if gene in children else parents[gene] for gene, held in enumerate(others)]
+    return guess, [*start, np.array([new])]
