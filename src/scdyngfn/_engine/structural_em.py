@@ -118,7 +118,9 @@ def find_hidden(
     return (hidden - hidden.mean(0)) / hidden.std(0) * signs, gains
 
 
-def _first_guess(filled: Course, parents: list[np.ndarray], n_observed: int) -> tuple[np.ndarray, list[np.ndarray]]:
+def _first_guess(
+    filled: Course, parents: list[np.ndarray], n_observed: int
+) -> tuple[np.ndarray, list[np.ndarray]]:
     """Find the cluster of genes whose residuals move together most.
 
     Returns what they share [point], and the network in which a new node with those values drives them.

@@ -108,8 +108,15 @@ class GaussianScorer(Scorer):
     """The g-prior's marginal likelihood, with an effective cell count and a g for each problem."""
 
     def __init__(
-        self, correlations: Correlations, n_eff: Tensor, g: Tensor, device: torch.device, dtype: torch.dtype
+        self,
+        correlations: Correlations,
+        n_eff: Tensor,
+        g: Tensor,
+        device: torch.device,
+        dtype: torch.dtype,
+        penalties: Tensor | None = None,
     ) -> None:
+        self._penalties = None if penalties is None else penalties.to(device)  # [problem, candidate]
         self._projector = Projector(correlations, device, dtype)
         self.n_bags, self.n_candidates = self._projector.n_views, self._projector.n_candidates
         self._n_basis = correlations.n_basis
@@ -119,14 +126,20 @@ class GaussianScorer(Scorer):
     def _score(self, problem: Tensor, unexplained: Tensor, size: int) -> Tensor:
         return log_evidence(unexplained, size * self._n_basis, self.n_eff[problem], self._g[problem])
 
+    def _penalized(self, problem: Tensor, parents: Tensor, unexplained: Tensor) -> Tensor:
+        score = self._score(problem, unexplained, parents.shape[1])
+        return score if self._penalties is None else score - self._penalties[problem[:, None], parents].sum(1)
+
     def score(self, problem: Tensor, parents: Tensor) -> Tensor:
         left = self._projector.unexplained(*self._projector.normal_equations(problem, parents))
-        return self._score(problem, left, parents.shape[1])
+        return self._penalized(problem, parents, left)
 
     def extend(self, problem: Tensor, parents: Tensor) -> tuple[Tensor, Tensor]:
         left, extra = self._projector.additions(problem, parents)
         change = self._change(problem, left, torch.minimum(extra, left, out=extra))
-        return self._score(problem, left[:, 0].double(), parents.shape[1]), change
+        if self._penalties is not None:
+            change -= self._penalties.index_select(0, problem)
+        return self._penalized(problem, parents, left[:, 0].double()), change
 
     def _change(self, problem: Tensor, left: Tensor, extra: Tensor) -> Tensor:
         n_eff, g = self.n_eff[problem, None].to(extra), self._g[problem, None].to(extra)
@@ -153,5 +166,5 @@ class GaussianScorer(Scorer):
         unit = self._unit[problem[:, None], parents]
         root = root[:, :: self._n_basis] * (unit * (variance * shrink).sqrt()[:, None])[:, :, None]
         return Effects(
-            mean[:, :: self._n_basis] * unit, root, 1 - left, self._score(problem, left, parents.shape[1])
+            mean[:, :: self._n_basis] * unit, root, 1 - left, self._penalized(problem, parents, left)
         )

@@ -11,9 +11,10 @@ from torch import Tensor
 from .._engine.data import Dataset, spread
 from ._base import Likelihood, Options
 from ._calibration import Evidence, forward_search, likeliest_clumping, weigh
+from ._echoes import echo_penalties
 from ._gaussian import GaussianScorer
 from ._moments import Basis, accumulate
-from ._views import Views
+from ._views import Correlations, Views
 
 N_BAGS = 32
 _MAX_BLOCKS = 32
@@ -105,20 +106,36 @@ class Regression(Likelihood):
             self, yx=self.yx[:, targets], yy=self.yy[:, targets], own_column=self.own_column[targets]
         )
 
-    def evidence(self) -> Evidence:
+    def evidence(self) -> tuple[Evidence, Correlations]:
         """Weigh each target's evidence at each clumping level."""
         correlations = self.levels.correlations(self.yx, self.yy)
         path = forward_search(correlations, self.own_column, self.n_regulators, self.ceiling, self.depth)
         typical = (
             None if self.typical_inflation is None else self.typical_inflation.repeat(len(self.own_column))
         )
-        return weigh(path, self.n_cells, self.ceiling, typical, fixed=typical is None)
+        return weigh(path, self.n_cells, self.ceiling, typical, fixed=typical is None), correlations
+
+    def _echoes(self, evidence: Evidence, levels: Correlations) -> Tensor | None:
+        """Find the penalties [problem, regulator]. A target that is its own candidate needs none."""
+        n, n_levels = self.n_regulators, len(levels.xx)
+        rows = ((self.own_column >= 0) & (self.own_column < n)).nonzero()[:, 0]
+        if levels.own is not None or not len(rows):
+            return None
+        penalties = torch.zeros(len(self.own_column), n_levels, n)
+        for level, xx in enumerate(levels.xx):
+            at = rows * n_levels + level
+            penalties[rows, level] = echo_penalties(
+                xx[:n, :n], levels.xy[at, :n], self.own_column[rows], evidence.n_eff[at]
+            )
+        return penalties[:, self.bag_level].flatten(0, 1)
 
     def scorer(self, device: torch.device) -> GaussianScorer:
-        evidence = self.evidence()
+        evidence, levels = self.evidence()
         n_eff, g = (v.view(len(self.own_column), -1)[:, self.bag_level].flatten() for v in evidence[:2])
         if self.g is not None:
             g = torch.full_like(g, self.g)
         # A score's rounding error is about n_eff / (1 − R²) times the precision.
         dtype = torch.float64 if (evidence.n_eff / evidence.unexplained).max() > 1e5 else torch.float32
-        return GaussianScorer(self.bags.correlations(self.yx, self.yy), n_eff, g, device, dtype)
+        return GaussianScorer(
+            self.bags.correlations(self.yx, self.yy), n_eff, g, device, dtype, self._echoes(evidence, levels)
+        )

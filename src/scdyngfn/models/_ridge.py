@@ -73,7 +73,7 @@ class _Ridge(Likelihood):
         return replace(self, linear=self.linear.select(targets), variance=self.variance[targets])
 
     def scorer(self, device: torch.device) -> Scorer:
-        linear, evidence = self.linear, self.linear.evidence()
+        linear, evidence = self.linear, self.linear.evidence()[0]
         plain = linear.bags.correlations(linear.yx, linear.yy)
         # Adding λ to the Gram matrix is shrinking all correlations, once its diagonal is scaled back to 1.
         keep = 1 / (1 + self.model.precision / linear.n_cells)
