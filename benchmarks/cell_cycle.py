@@ -35,7 +35,10 @@ def five_genes(adata):
         obs=cells.obs[[]],
         var=pd.DataFrame({"copy_of": ORIGINAL}),
         layers={key: cells.to_df(key).to_numpy() for key in ("Ms", "velocity")},
-        uns={"true_grn": pd.DataFrame(EDGES, columns=["source", "target"]), "neighbors": adata.uns.get("neighbors", {})},
+        uns={
+            "true_grn": pd.DataFrame(EDGES, columns=["source", "target"]),
+            "neighbors": adata.uns.get("neighbors", {}),
+        },
     )
 
 

@@ -35,7 +35,7 @@ def alone(function, *args):
 
 
 def atlas(n_cells, n_regulators, n_genes, seed=0):
-    """scVelo's layers for regulators that share 20 programmes, and targets with two regulators each."""
+    """ScVelo's layers for regulators that share 20 programmes, and targets with two regulators each."""
     rng = np.random.default_rng(seed)
 
     def normal(*shape):

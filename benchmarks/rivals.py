@@ -25,7 +25,10 @@ class Gibbs(_Untrained):
     def sample(self, reward, n_draws, generator):
         n_chains = -(-self.n_chains // reward.n_bags)
         problem, kept = reward.problems(n_chains), []
-        parents, tally = sets.empty(len(problem), reward.device), torch.zeros(reward.n_targets, reward.n_candidates)
+        parents, tally = (
+            sets.empty(len(problem), reward.device),
+            torch.zeros(reward.n_targets, reward.n_candidates),
+        )
         for move in range(-self.n_moves // 4, self.n_moves):
             parents = redraw(reward, problem, parents, generator, tally if move >= 0 else None)[0]
             kept += [parents.unflatten(0, (reward.n_problems, n_chains))] * (move >= 0)
@@ -44,7 +47,10 @@ class SuSiE(_Untrained):
         projector, inclusion = reward.scorer._projector, np.zeros((reward.n_targets, reward.n_candidates))
         for target, n in enumerate(reward.scorer.n_eff.tolist()):
             use = reward.prior.log_odds[target].isfinite().numpy()
-            xx, xy = projector._xx.double().numpy()[np.ix_(use, use)], projector._xy[target].double().numpy()[use]
+            xx, xy = (
+                projector._xx.double().numpy()[np.ix_(use, use)],
+                projector._xy[target].double().numpy()[use],
+            )
             inclusion[target, use] = susie_suff_stat((xx + xx.T) / 2 * n, xy * n, n, int(n)).pip
         nothing = torch.full((reward.n_problems, n_draws, 1), -1)
         return Draws(nothing, torch.as_tensor(inclusion).float(), unknown_error(reward), None)

@@ -26,10 +26,17 @@ def grnboost2():
     warm_up()
     peers.start_workers()
     rows, small = {}, pancreas()
-    for name, adata, n_targets in [("pancreas", small, small.n_vars), ("50,000 cells", resampled(small, 50_000), 32)]:
+    for name, adata, n_targets in [
+        ("pancreas", small, small.n_vars),
+        ("50,000 cells", resampled(small, 50_000), 32),
+    ]:
         ours = np.median([timed(fit, adata, rng=seed)[1] for seed in range(3)])
         targets = np.random.default_rng(0).permutation(adata.n_vars) < n_targets
-        theirs = timed(peers.grnboost2, adata, adata.var["is_tf"].to_numpy(), targets)[1] * adata.n_vars / n_targets
+        theirs = (
+            timed(peers.grnboost2, adata, adata.var["is_tf"].to_numpy(), targets)[1]
+            * adata.n_vars
+            / n_targets
+        )
         rows[name] = {"scdyngfn": ours, "GRNBoost2": theirs, "ratio": theirs / ours}
     return pd.DataFrame(rows).T
 
@@ -41,7 +48,10 @@ def samplers():
     targets = adata.var_names[:: adata.n_vars // 200][:200]
     options = {"targets": targets, "n_bags": 1}
     reference = fit(adata, n_samples=40_000, rng=99, **options)[targets]
-    choices = {"GFlowNet": "gflownet", **{f"Gibbs, {n} moves": rivals.Gibbs(n) for n in (32, 64, 128, 256, 512)}}
+    choices = {
+        "GFlowNet": "gflownet",
+        **{f"Gibbs, {n} moves": rivals.Gibbs(n) for n in (32, 64, 128, 256, 512)},
+    }
     rows = {}
     for name, sampler in (choices | {"SuSiE": rivals.SuSiE()}).items():
         found, seconds = timed(fit, adata, sampler=sampler, **options)
@@ -54,7 +64,9 @@ def _fit_atlas(n_cells, n_regulators, n_genes, n_samples=1000):
     adata = atlas(n_cells, n_regulators, n_genes)
     row = measure(sdg.tl.fit_posterior, adata, regulators="is_tf", n_samples=n_samples)
     with tempfile.TemporaryDirectory() as folder:
-        anndata.AnnData(var=adata.var, uns=adata.uns, varp=adata.varp).write_h5ad(path := Path(folder, "result.h5ad"))
+        anndata.AnnData(var=adata.var, uns=adata.uns, varp=adata.varp).write_h5ad(
+            path := Path(folder, "result.h5ad")
+        )
         return row | {"stored MB": path.stat().st_size / 1e6}
 
 
@@ -99,34 +111,83 @@ def _calls(adata, folder):
     adata.obs["pseudotime"] = np.random.default_rng(0).random(adata.n_obs)
     tfs = {"regulators": "is_tf", "targets": everything(adata)}
     yield "fit_posterior, bare", lambda: tl.fit_posterior(adata, key_added="bare")
-    yield "fit_posterior, 2 groups", lambda: tl.fit_posterior(adata, groupby="half", key_added="groups", **tfs)
+    yield (
+        "fit_posterior, 2 groups",
+        lambda: tl.fit_posterior(adata, groupby="half", key_added="groups", **tfs),
+    )
     for model in ("spline", "ridge", "discrete", "noisy_or"):
-        yield f"fit_posterior, {model}", lambda m=model: tl.fit_posterior(adata, model=m, key_added="other", **tfs)
+        yield (
+            f"fit_posterior, {model}",
+            lambda m=model: tl.fit_posterior(adata, model=m, key_added="other", **tfs),
+        )
     yield "fit_posterior, greedy", lambda: tl.fit_posterior(adata, sampler="greedy", key_added="other", **tfs)
     yield "fit_posterior", lambda: tl.fit_posterior(adata, **tfs)
     reference = get.edges(adata, min_probability=0.5)
     source, target = reference.iloc[0, :2]
-    plain = [sdg.pp.velocity_qc, sdg.pp.gene_modules, get.edges, get.diagnostics, get.left_out, tl.credible_sets]
-    plain += [tl.feedback_loops, tl.path_probability, tl.hubs, tl.knockout, tl.rank_experiments, tl.regulon_activity]
-    plain += [tl.predict_velocity, tl.to_networkx, tl.to_decoupler, pl.edge_posterior, pl.network, pl.graph_samples]
-    judges = [metrics.labelled_edges, metrics.auprc, metrics.auroc, metrics.early_precision, metrics.calibration]
+    plain = [
+        sdg.pp.velocity_qc,
+        sdg.pp.gene_modules,
+        get.edges,
+        get.diagnostics,
+        get.left_out,
+        tl.credible_sets,
+    ]
+    plain += [
+        tl.feedback_loops,
+        tl.path_probability,
+        tl.hubs,
+        tl.knockout,
+        tl.rank_experiments,
+        tl.regulon_activity,
+    ]
+    plain += [
+        tl.predict_velocity,
+        tl.to_networkx,
+        tl.to_decoupler,
+        pl.edge_posterior,
+        pl.network,
+        pl.graph_samples,
+    ]
+    judges = [
+        metrics.labelled_edges,
+        metrics.auprc,
+        metrics.auroc,
+        metrics.early_precision,
+        metrics.calibration,
+    ]
     calls = [(f, adata) for f in (*plain, pl.unrolled, pl.training, pl.diagnostics)]
     calls += [(f, adata, reference) for f in (*judges, pl.precision_recall, pl.calibration)]
-    calls += [(pl.regulators, adata, target), (pl.parent_sets, adata, target), (pl.edge_evidence, adata, source, target)]
+    calls += [
+        (pl.regulators, adata, target),
+        (pl.parent_sets, adata, target),
+        (pl.edge_evidence, adata, source, target),
+    ]
     calls += [(tl.write_edges, adata, folder / "a.csv"), (tl.write_graphml, adata, folder / "a.graphml")]
-    calls += [(metrics.held_out_nll, adata, adata[:500]), (pl.loops, tl.feedback_loops(adata)), (pl.hubs, tl.hubs(adata))]
-    calls += [(pl.knockout, tl.knockout(adata, source)), (pl.group_difference, tl.compare_groups(adata, key="groups"))]
+    calls += [
+        (metrics.held_out_nll, adata, adata[:500]),
+        (pl.loops, tl.feedback_loops(adata)),
+        (pl.hubs, tl.hubs(adata)),
+    ]
+    calls += [
+        (pl.knockout, tl.knockout(adata, source)),
+        (pl.group_difference, tl.compare_groups(adata, key="groups")),
+    ]
     for function, *args in calls:
         yield f"{function.__module__.split('.')[1]}.{function.__name__}", lambda f=function, a=args: f(*a)
     yield "get.graph_samples", lambda: get.graph_samples(adata, genes=adata.var_names[:500])
     yield "tl.compare_groups", lambda: tl.compare_groups(adata, key="groups")
-    yield "pp.pair_timepoints, pseudotime", lambda: sdg.pp.pair_timepoints(adata, time_key="pseudotime", layer="Ms")
+    yield (
+        "pp.pair_timepoints, pseudotime",
+        lambda: sdg.pp.pair_timepoints(adata, time_key="pseudotime", layer="Ms"),
+    )
     adata.obs["day"] = adata.obs["pseudotime"] // 0.25
     yield "pp.pair_timepoints, transport", lambda: sdg.pp.pair_timepoints(adata, time_key="day", layer="Ms")
     peaks = pd.DataFrame(index=[f"chr1:{i * 5000}-{i * 5000 + 500}" for i in range(10 * adata.n_vars)])
     atac = anndata.AnnData(np.ones((100, len(peaks)), np.float32), var=peaks)
     adata.var["interval"] = peaks.index[::10]
-    motifs = pd.DataFrame({"peak": peaks.index, "tf": np.resize(adata.var_names[adata.var["is_tf"]], len(peaks))})
+    motifs = pd.DataFrame(
+        {"peak": peaks.index, "tf": np.resize(adata.var_names[adata.var["is_tf"]], len(peaks))}
+    )
     multiome = mudata.MuData({"rna": adata, "atac": atac})
     yield "tl.accessibility_prior", lambda: tl.accessibility_prior(multiome, motifs)
     series = sdg.datasets.linear_series(min(adata.n_vars, 100))
