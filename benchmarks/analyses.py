@@ -14,6 +14,18 @@ def network(*edges):
     )
 
 
+def with_hubs(n_regulators, n_targets, seed):
+    """Like the simulator's own networks, but a regulator's number of targets falls off as 1 / rank."""
+    rng, rows = np.random.default_rng(seed), []
+    genes = [f"Tf{i + 1}" for i in range(n_regulators)] + [f"Gene{i + 1}" for i in range(n_targets)]
+    popularity = 1 / (1 + rng.permutation(n_regulators))
+    for target, gene in enumerate(genes):
+        p = popularity * (np.arange(n_regulators) != target)
+        for source in rng.choice(n_regulators, rng.integers(1, 4), replace=False, p=p / p.sum()):
+            rows.append((genes[source], gene, rng.uniform(1, 2) * rng.choice([1, -1], p=[0.7, 0.3])))
+    return pd.DataFrame(rows, columns=["source", "target", "weight"])
+
+
 def credible_sets():
     """Share of the 95% sets that are exactly a gene with its copies, or on the simulator hold a true regulator."""
     rows = {}

@@ -79,6 +79,18 @@ def test_an_interrupted_fit_changes_nothing(fitted, monkeypatch):
     pd.testing.assert_frame_equal(sdg.get.edges(fitted), sdg.get.edges(before))
 
 
+def test_torchs_default_precision_does_not_matter(adata, fitted):
+    torch.set_default_dtype(torch.float64)
+    try:
+        sdg.tl.fit_posterior(adata, regulators="is_tf")
+        tables = [read(adata) for read in (sdg.tl.knockout, sdg.tl.credible_sets)]
+        assert torch.get_default_dtype() == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
+    pd.testing.assert_frame_equal(tables[0], sdg.tl.knockout(fitted))
+    pd.testing.assert_frame_equal(tables[1], sdg.tl.credible_sets(fitted))
+
+
 def test_copy_leaves_the_original_alone(adata):
     result = sdg.tl.fit_posterior(adata, regulators="is_tf", sampler="exact", key_added="mine", copy=True)
     assert "mine" in result.uns

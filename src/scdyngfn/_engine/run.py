@@ -20,6 +20,7 @@ from .data import Dataset, spread
 from .empirical_prior import learn_prior
 from .limits import check_memory
 from .network import Network
+from .precision import float32_default
 from .reward import Reward
 from .summary import Nodes, summarize
 
@@ -73,6 +74,7 @@ class Shard:
         )
 
     @torch.no_grad()
+    @float32_default()
     def run(self) -> Network:
         """Sample every target."""
         if (n_batches := ceil(len(self.edge_table) / self.batch_size)) > 1:

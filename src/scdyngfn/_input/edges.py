@@ -121,10 +121,10 @@ class KnownEdges:
             f"{labels[s]} → {labels[t]}" for s, t in zip(edges["source"], edges["target"], strict=True)
         )
 
-    def table(self, nodes: Nodes, own: np.ndarray | None, max_parents: int) -> np.ndarray:
+    def table(self, nodes: Nodes, own: bool, max_parents: int) -> np.ndarray:
         """Build the engine's [target, candidate] table.
 
-        `own` says which targets may regulate themselves, through one more candidate. In a time course the
+        `own` says whether targets may regulate themselves, through one more candidate. In a time course the
         prior speaks of all lags, except that an edge is required at the first only.
         """
         candidates, targets = nodes.regulators, nodes.targets
@@ -153,23 +153,23 @@ class KnownEdges:
             if role == "allowed":  # a gene's own decay is no claim about regulation, so no list need name it
                 table[:, -1] = UNLISTED
         table[:, :-1][(candidates == targets[:, None]) & recent] = 0
-        table[:, -1] *= False if own is None else own
+        table = table if own else table[:, :-1]
         if (crowded := (table == 1).sum(1) > max_parents).any():
             raise ValueError(
                 f"{some(self._genes.labels[targets[crowded]])} have more required parents than max_parents={max_parents}."
             )
-        return table[:, :-1] if own is None else table
+        return table
 
-    def queries(self, nodes: Nodes, own: np.ndarray | None) -> np.ndarray:
+    def queries(self, nodes: Nodes, own: bool) -> np.ndarray:
         """Return the queried graphs as [target, graph, candidate], with their edges at the first lag."""
         n = len(nodes.regulators)
-        masks = np.zeros((len(nodes.targets), len(self._queries), n + (own is not None)), bool)
+        masks = np.zeros((len(nodes.targets), len(self._queries), n + own), bool)
         recent = pd.Index(nodes.regulators if nodes.lags is None else nodes.regulators[nodes.lags == 1])
         for graph, edges in enumerate(self._queries):
             edges = edges[edges["target"].isin(nodes.targets)]
             column = np.where(
                 edges["source"] == edges["target"],
-                -1 if own is None else n,
+                n if own else -1,
                 recent.get_indexer(edges["source"]),
             )
             if (column < 0).any():

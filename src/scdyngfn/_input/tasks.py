@@ -45,48 +45,35 @@ class Design:
             left_out.loc[len(left_out)] = name, "target", "perturbed in nearly all cells"
         return cohort.of_targets(~unusable)._replace(left_out=left_out)
 
-    def regressions(
-        self, cohort: Cohort, extra: np.ndarray | None = None
-    ) -> Iterator[tuple[Cohort, Dataset, Nodes]]:
+    def regressions(self, cohort: Cohort, extra: np.ndarray | None = None) -> Iterator[tuple[Dataset, Nodes]]:
         """Yield the largest regression first. `extra` holds one more covariate for every cell of the data.
 
-        Targets that can be fitted from counts are kept apart from the rest. So is each perturbed gene, whose
+        Targets are kept apart by whether they have counts and a decay rate. So is each perturbed gene, whose
         own production says nothing about its regulators in the cells where it was targeted.
         """
         study, rates, targets = self.study, cohort.kinetics, cohort.columns.targets
         from_counts = rates.steady & (self.model.counts and rates.counts is not None)
-        route = 2 * np.where(np.isin(targets, list(self.perturbed)), targets + 1, 0) + from_counts
+        perturbed = np.where(np.isin(targets, list(self.perturbed)), targets + 1, 0)
+        route = 4 * perturbed + 2 * np.isnan(rates.decay) + from_counts
         codes, sizes = np.unique(route, return_counts=True)
         for code in codes[np.argsort(-sizes, kind="stable")]:
             part = cohort.of_targets(route == code)
-            cells = np.setdiff1d(cohort.cells, self.perturbed.get(code // 2 - 1, []), assume_unique=True)
+            cells = np.setdiff1d(cohort.cells, self.perturbed.get(code // 4 - 1, []), assume_unique=True)
             nuisance = [covariate_matrix(study.obs, self.covariates, cells)]
             if rates.smoothing > 1 or rates.steady.any():
                 nuisance.append(library_sizes(study.obs, cells))
             if extra is not None:
                 nuisance.append(extra[cells, None].astype(np.float32))
+            values = np.hstack(nuisance)
             if is_course(study.adata):
-                yield (
-                    part,
-                    *stream_transitions(
-                        study.adata, cells, part.columns, np.hstack(nuisance), self.model, self.seed
-                    ),
-                )
+                yield stream_transitions(study.adata, cells, part.columns, values, self.model, self.seed)
             else:
-                yield (
-                    part,
-                    *stream(
-                        study.layers,
-                        cells,
-                        part.columns,
-                        part.kinetics,
-                        np.hstack(nuisance),
-                        from_counts=bool(code % 2),
-                    ),
+                yield stream(
+                    study.layers, cells, part.columns, part.kinetics, values, from_counts=bool(code % 2)
                 )
 
     def tasks(self, cohort: Cohort, known: KnownEdges, options: Options) -> Iterator[Task]:
         """Add the prior to each regression."""
-        for part, data, nodes in self.regressions(cohort):
-            own = np.isnan(part.kinetics.decay) if data.has_own else None
-            yield Task(data, known.table(nodes, own, options.max_parents), nodes, known.queries(nodes, own))
+        for data, nodes in self.regressions(cohort):
+            table = known.table(nodes, data.has_own, options.max_parents)
+            yield Task(data, table, nodes, known.queries(nodes, data.has_own))

@@ -60,7 +60,9 @@ def loops(table: pd.DataFrame, *, n_rows: int = 15, ax: Axes | None = None, show
         for row, kind in zip(rows, table["kind"], strict=True):
             ax.text(1.02, row, kind, va="center", fontsize=FONT_SIZE, color=INK)
         ax.set(xlim=(0, 1), xlabel="probability")
-        legend_above(ax, [Line2D([], [], color=INK, marker="|", linestyle="", label="prior")])
+        sign_legend(
+            ax, "positive", "negative", Line2D([], [], color=INK, marker="|", linestyle="", label="prior")
+        )
     return ax
 
 

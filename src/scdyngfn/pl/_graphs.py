@@ -43,7 +43,7 @@ def network(
     data: Data,
     genes: str | Iterable[str] | None = None,
     *,
-    min_probability: float = 0.3,
+    min_probability: float = 0.5,
     max_genes: int = 16,
     key: str = _store.DEFAULT_KEY,
     group: str | None = None,

@@ -125,6 +125,7 @@ def edge_posterior(
             "point estimate" if stored.result.settings["point_estimate"] else "probability",
             fontsize=FONT_SIZE,
             loc="left",
+            pad=10,
         )
         bar.ax.spines[:].set_visible(False)
     return ax

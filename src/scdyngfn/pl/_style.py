@@ -81,12 +81,7 @@ def legend_above(ax: Axes, handles: list[Line2D]) -> None:
     )
 
 
-def sign_legend(ax: Axes, positive: str = "activates", negative: str = "represses") -> None:
+def sign_legend(ax: Axes, positive: str = "activates", negative: str = "represses", *more: Line2D) -> None:
     """Say what the two colours mean."""
-    legend_above(
-        ax,
-        [
-            Line2D([], [], color=c, marker="s", linestyle="", label=n)
-            for c, n in [(ACTIVATION, positive), (REPRESSION, negative)]
-        ],
-    )
+    keys = [(ACTIVATION, positive), (REPRESSION, negative)]
+    legend_above(ax, [*(Line2D([], [], color=c, marker="s", linestyle="", label=n) for c, n in keys), *more])

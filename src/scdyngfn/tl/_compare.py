@@ -8,6 +8,7 @@ import pandas as pd
 from .. import _store
 from .._checks import check_number
 from .._engine.contrast import N_REGULATORS, contrast
+from .._engine.precision import float32_default
 from .._input.cells import perturbed_cells
 from .._input.container import Data
 from .._input.study import Study
@@ -17,6 +18,7 @@ from .._log import some
 from ..models._linear import Linear
 
 
+@float32_default()
 def compare_groups(
     data: Data,
     first: str | None = None,
@@ -100,7 +102,7 @@ def compare_groups(
         .maximum(both[1].network.matrix(both[1].network.edge_prior, len(names)))
     )
     node, tables = names.get_indexer(study.genes.names), []
-    for _, regression, nodes in design.regressions(study.cohort(np.union1d(*cells)), in_second):
+    for regression, nodes in design.regressions(study.cohort(np.union1d(*cells)), in_second):
         ends = node[nodes.targets]
         sources = np.column_stack([np.tile(node[nodes.regulators], (len(ends), 1)), ends])[
             :, : regression.n_candidates

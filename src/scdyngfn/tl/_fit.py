@@ -14,6 +14,7 @@ from .. import __version__, _store
 from .._checks import check_number
 from .._engine.checkpoint import Checkpoint
 from .._engine.limits import check_memory
+from .._engine.precision import float32_default
 from .._engine.run import Engine
 from .._input.cells import cell_groups, cell_mask, perturbed_cells
 from .._input.container import Data
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 
+@float32_default()
 def fit_posterior(
     data: Data,
     *,

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from .. import _store
 from .._checks import check_number, check_share
+from .._engine.precision import float32_default
 from .._engine.steady_state import Dynamics, Settled
 from .._input.container import Data
 from .._input.layers import dense
@@ -25,6 +26,7 @@ def _dynamics(stored: _store.Stored, n_samples: int) -> Dynamics:
     return Dynamics(stored.network, stored.fit.scales, n_samples, discrete=next_state)
 
 
+@float32_default()
 def knockout(
     data: Data,
     genes: str | Iterable[str] | None = None,
@@ -146,6 +148,7 @@ def _per_cell(
     return np.nan_to_num(np.where(state >= 0, np.maximum(shift, -state), shift)).astype(np.float32)
 
 
+@float32_default()
 def rank_experiments(
     data: Data,
     genes: str | Iterable[str] | None = None,

@@ -10,6 +10,7 @@ from anndata import AnnData
 
 from .. import _store
 from .._checks import check_number
+from .._engine.precision import float32_default
 from .._engine.structural_em import find_hidden
 from .._input.genes import Selection
 from .._input.study import Study
@@ -26,6 +27,7 @@ def _need_series(transitions: AnnData, name: str) -> None:
         )
 
 
+@float32_default()
 def hidden_regulators(
     transitions: AnnData,
     *,
