@@ -125,12 +125,17 @@ def knockouts():
     return pd.DataFrame(rows).rename(columns={"effect": "scdyngfn"}).T
 
 
-def experiments():
+def experiments_with_hubs():
+    return experiments(hubs=True)
+
+
+def experiments(hubs=False):
     """Expected number of wrong edges after each knock-out of 300 cells, over 10 seeds."""
     rows = []
     for seed in range(10):
         tfs, rng = [f"Tf{i + 1}" for i in range(15)], np.random.default_rng(seed)
-        cells = sdg.datasets.simulate(300, 15, 45, knockouts=tfs, velocity=False, rng=seed)
+        edges = with_hubs(15, 45, seed) if hubs else None
+        cells = sdg.datasets.simulate(300, 15, 45, network=edges, knockouts=tfs, velocity=False, rng=seed)
 
         def refit(done, cells=cells):
             adata = cells[cells.obs["knockout"].isin(["control", *done])].copy()
@@ -208,4 +213,4 @@ def rewiring():
 
 
 if __name__ == "__main__":
-    main([credible_sets, loops, knockouts, rewiring, experiments])
+    main([credible_sets, loops, knockouts, rewiring, experiments_with_hubs, experiments])

@@ -86,6 +86,25 @@ def genome():
     return pd.DataFrame([alone(_fit_atlas, 5000, 1500, 15_000)])
 
 
+def gpu():
+    """Seconds on each device, and the mean over targets of the largest difference from the first CPU run."""
+    import torch
+
+    rows = {}
+    sdg.tl.fit_posterior(atlas(200, 3, 5), regulators="is_tf")
+    for size in [(5000, 100, 1000), (5000, 1500, 3000)] if torch.cuda.is_available() else []:
+        adata, first = atlas(*size), None
+        for name, device, seed in [("CPU", "cpu", 0), ("CPU, other seed", "cpu", 1), ("CUDA", "cuda", 0)]:
+            found, seconds = timed(fit, adata, device=device, rng=seed)
+            first = found if first is None else first
+            rows[f"{size[1]} × {size[2]}", name] = {
+                "seconds": seconds,
+                "difference": (found - first).abs().max().mean(),
+                "GPU GB": torch.cuda.max_memory_allocated() / 1e9,
+            }
+    return pd.DataFrame(rows).T
+
+
 def _fit_file(path, through):
     warm_up()
     if through == "command line":
@@ -212,4 +231,4 @@ def functions():
 
 
 if __name__ == "__main__":
-    main([grnboost2, samplers, functions, scaling, disk, genome])
+    main([grnboost2, samplers, functions, scaling, disk, genome, gpu])

@@ -161,6 +161,23 @@ def test_too_large_a_problem_is_refused():
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"sampler": name} for name in ("gflownet", "dibs", "bcd", "greedy")),
+        *({"sampler": sdg.samplers.Greedy(method=name, alpha=1e-4)} for name in ("reveal", "eda")),
+        {"sampler": sdg.samplers.GFlowNet(policy="mlp", objective="subtb", max_steps=200), "n_bags": 4},
+        {"sampler": "gflownet", "model": sdg.models.Hyper(n_rounds=1, n_steps=100)},
+        {"sampler": "gflownet", "prior": sdg.priors.Edges(soft=[("g2", "g0")], required=[("g0", "g1")])},
+    ],
+)
+def test_every_sampler_runs_on_cuda(options):
+    adata = linear_system([(0, 1, 1)], 3)
+    found = fit(adata, regulators=None, device="cuda", query_graphs=[[("g0", "g1")]], **options)
+    assert list(found["g1"] > 0.5) == [True, True, False]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("model", ["linear", "spline", "ridge", "discrete", "noisy_or"])
 def test_cuda_agrees_with_the_cpu(model):
     adata, options = (

@@ -6,6 +6,7 @@ therefore relaxes at the same rate here, within bounds that stand for saturation
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -100,10 +101,24 @@ class Dynamics:
         shape = (self.n_samples, len(self.genes), -1)
         return Settled(torch.as_tensor(shift).view(shape), torch.as_tensor(unstable & ~is_held).view(shape))
 
-    def response(self, shift: np.ndarray) -> Tensor:
-        """Return each sample's change in the targets' responses [sample, gene, experiment], given one `shift`."""
-        change = self._effects @ np.tile(shift, (self.n_samples, 1))
-        return torch.as_tensor(change).view(self.n_samples, len(self.genes), -1)
+    def response(self, shift: np.ndarray) -> tuple[Tensor, Tensor]:
+        """Split the change in the genes' responses that one `shift` [gene, experiment] makes.
+
+        Returns what each sampled graph expects at its edges' mean effects [sample, gene, experiment], and the
+        variance [gene, experiment] that the uncertainty of those effects adds.
+        """
+        tiled, shape = np.tile(shift, (self.n_samples, 1)), (self.n_samples, len(self.genes), -1)
+        by_graph, drawn = (
+            torch.as_tensor(m @ tiled).view(shape) for m in (self._mean_effects, self._effects)
+        )
+        return by_graph, drawn.sub_(by_graph).square_().mean(0)
+
+    @cached_property
+    def _mean_effects(self) -> sparse.csr_array:
+        drawn, n = self._effects.tocoo(), len(self.genes)
+        edge = np.unique(drawn.row.astype(np.int64) % n * n + drawn.col % n, return_inverse=True)[1]
+        means = (np.bincount(edge, drawn.data) / np.bincount(edge)).astype(drawn.dtype)
+        return sparse.csr_array((means[edge], (drawn.row, drawn.col)), drawn.shape)
 
     def experiments(self, genes: np.ndarray) -> list[np.ndarray]:
         """Make one experiment per gene, in pieces [gene, experiment] that are small enough to settle at once."""

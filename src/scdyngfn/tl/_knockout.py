@@ -164,7 +164,8 @@ def rank_experiments(
 
     A knock-out moves the regulators as :func:`knockout` predicts. Each sampled graph then expects its own mean
     production of every target, which the experiment measures with noise. The gain is the mutual information
-    between graph and measurement, summed over the targets. Feed the new cells to :func:`fit_posterior` with
+    between graph and measurement, summed over the targets; learning only an effect's size counts for
+    nothing. Feed the new cells to :func:`fit_posterior` with
     ``perturbation_key``.
 
     Parameters
@@ -200,7 +201,8 @@ def rank_experiments(
     ]
     parts = []
     for held in dynamics.experiments(chosen):
-        expected = dynamics.response(dynamics.settle(held, fold).shift.mean(0).numpy())[:, targets] / noise
+        by_graph, variance = dynamics.response(dynamics.settle(held, fold).shift.mean(0).numpy())
+        expected = by_graph[:, targets] / (noise**2 + variance[targets]).sqrt()
         expected *= torch.as_tensor(~held[targets])
         parts.append(torch.stack([_information(half) for half in (expected, expected[::2], expected[1::2])]))
     gain, *halves = torch.cat(parts, 2).numpy()
