@@ -28,7 +28,7 @@ def edges(monkeypatch):
 def test_dask_agrees_though_a_worker_is_killed(edges, monkeypatch):
     import psutil
 
-    from scdyngfn._engine.cluster import run_on
+    from scdyngfn._engine.workers import run_on
 
     killed = []
 

@@ -15,7 +15,7 @@ class _Console(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if not logging.root.handlers:
             prefix = "WARNING: " if record.levelno >= logging.WARNING else ""
-            print(prefix + record.getMessage(), file=sys.stderr)
+            print(prefix + record.getMessage(), file=sys.stdout if "ipykernel" in sys.modules else sys.stderr)
 
 
 logger.addHandler(_Console())

@@ -20,9 +20,9 @@ from .data import Dataset, spread
 from .empirical_prior import learn_prior
 from .limits import check_memory
 from .network import Network
-from .precision import float32_default
 from .reward import Reward
 from .summary import Nodes, summarize
+from .torch_settings import float32_default, one_thread
 
 _N_TRAINING_TARGETS = 128
 _CPU_BATCH_VALUES = 2**22  # larger tensors are mapped afresh on every allocation, which is slow
@@ -157,18 +157,19 @@ class Engine:
             edge_table = np.where(edge_table == UNLISTED, np.float32(own_prior), edge_table)
 
         sample = spread(size.n_targets, _N_TRAINING_TARGETS)
-        scorer = likelihood.select(sample).scorer(self.device)
-        table = torch.as_tensor(edge_table[sample], device=self.device)
-        prior = learn_prior(
-            scorer,
-            table,
-            max_parents,
-            self.prior.expected_parents,
-            getattr(self.prior, "probability", "auto"),
-        )
-        if self.trained is None:
-            reward = Reward(scorer, SetPrior(table, max_parents, *prior))
-            self.trained = self.sampler.train(reward, _generator(self.device, *seed))
+        with one_thread():
+            scorer = likelihood.select(sample).scorer(self.device)
+            table = torch.as_tensor(edge_table[sample], device=self.device)
+            prior = learn_prior(
+                scorer,
+                table,
+                max_parents,
+                self.prior.expected_parents,
+                getattr(self.prior, "probability", "auto"),
+            )
+            if self.trained is None:
+                reward = Reward(scorer, SetPrior(table, max_parents, *prior))
+                self.trained = self.sampler.train(reward, _generator(self.device, *seed))
 
         budget = _CPU_BATCH_VALUES
         if self.device.type == "cuda":

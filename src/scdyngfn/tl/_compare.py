@@ -8,7 +8,7 @@ import pandas as pd
 from .. import _store
 from .._checks import check_number
 from .._engine.contrast import N_REGULATORS, contrast
-from .._engine.precision import float32_default
+from .._engine.torch_settings import float32_default
 from .._input.cells import perturbed_cells
 from .._input.container import Data
 from .._input.study import Study

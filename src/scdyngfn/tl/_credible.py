@@ -67,7 +67,7 @@ def credible_sets(
         part = rows[start : start + _TARGETS_AT_ONCE]
         source, held = _likeliest(network, part, len(names))
         for row, members, probability in _grow(held, level, max_size):
-            shares = tuple(held[row, members].mean(1).numpy().round(3).tolist())
+            shares = tuple(held[row, members].double().mean(1).numpy().round(3).tolist())
             found.append(
                 (
                     names[network.targets[part[row]]],

@@ -14,8 +14,8 @@ from .. import __version__, _store
 from .._checks import check_number
 from .._engine.checkpoint import Checkpoint
 from .._engine.limits import check_memory
-from .._engine.precision import float32_default
 from .._engine.run import Engine
+from .._engine.torch_settings import float32_default
 from .._input.cells import cell_groups, cell_mask, perturbed_cells
 from .._input.container import Data
 from .._input.edges import KnownEdges

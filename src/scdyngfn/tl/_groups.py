@@ -8,12 +8,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from .._engine.checkpoint import Checkpoint
-from .._engine.cluster import run_on
 from .._engine.network import Network
 from .._engine.run import Engine, Execute, Shard
+from .._engine.workers import run_here, run_on
 from .._input.edges import KnownEdges
 from .._input.study import Cohort, UnusableError
 from .._input.tasks import Design
@@ -55,7 +55,7 @@ def fit_groups(
     checkpoint: Checkpoint | None,
 ) -> dict[str | None, Fit]:
     """Fit the groups, the largest first because the sampler is trained on it."""
-    run: Execute = partial(map, Shard.run) if client is None else partial(run_on, client)
+    run: Execute = partial(run_here, engine.device) if client is None else partial(run_on, client)
     fits, number = {}, 0
     total = sum(len(cohort.columns.targets) for cohort in cohorts.values())
     with tqdm(

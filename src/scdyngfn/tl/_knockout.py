@@ -11,8 +11,8 @@ from torch import Tensor
 
 from .. import _store
 from .._checks import check_number, check_share
-from .._engine.precision import float32_default
 from .._engine.steady_state import Dynamics, Settled
+from .._engine.torch_settings import float32_default
 from .._input.container import Data
 from .._input.layers import dense
 from .._log import logger

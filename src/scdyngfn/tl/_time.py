@@ -10,8 +10,8 @@ from anndata import AnnData
 
 from .. import _store
 from .._checks import check_number
-from .._engine.precision import float32_default
 from .._engine.structural_em import find_hidden
+from .._engine.torch_settings import float32_default
 from .._input.genes import Selection
 from .._input.study import Study
 from .._input.transitions import KEY, MAX_LAGS, as_anndata, as_course, count_lags, is_latent, worth
