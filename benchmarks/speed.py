@@ -11,6 +11,7 @@ import peers
 import rivals
 from common import everything, fit, main, pancreas, timed
 from large import alone, atlas, measure, resampled, write_repeated
+from tqdm import tqdm
 
 import scdyngfn as sdg
 
@@ -220,8 +221,11 @@ def _functions(make):
 
     warm_up()
     plt.switch_backend("agg")
+    rows = {}
     with tempfile.TemporaryDirectory() as folder:
-        return pd.DataFrame({name: measure(call) for name, call in _calls(make(), Path(folder))}).T
+        for name, call in tqdm(_calls(make(), Path(folder)), disable=None):
+            rows[name] = measure(call)
+    return pd.DataFrame(rows).T
 
 
 def functions():

@@ -9,11 +9,14 @@ from typing import ClassVar
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from .._engine.data import Dataset
 from ._base import Effects, Likelihood, Model, Options, Scorer
 
 _MAX_TABLE = 2**13
+_SMALL_TABLE = 16  # entries up to which a matrix product is faster than sorting the cells
+_SEED_WORK = 3 * 10**9  # per target: sets of three × cells × entries of their tables
 _VALUES_AT_ONCE = 2**20
 
 
@@ -98,8 +101,10 @@ class TableScorer(Scorer):
         self._x, self._y = torch.cat([levels.x, levels.own]).to(device).long(), levels.y.to(device).long()
         self._n_cells, self._has_own = levels.y.shape[1], len(levels.own) > 0
         self._weight = levels.n_eff / self._n_cells
-        self._indicators = (self._x[:, None] == torch.arange(self._k, device=device)[:, None]).float()
-        self.n_candidates, self.n_seed_sets = len(levels.x) + self._has_own, levels.model.n_seed_sets
+        indicators = levels.x.T[:, :, None] == torch.arange(self._k)
+        self._indicators = indicators.flatten(1).float().contiguous().to(device)  # [cell, regulator * level]
+        self.n_candidates = len(levels.x) + self._has_own
+        self.n_seed_sets = min(levels.model.n_seed_sets, _SEED_WORK // (self._n_cells * self._k**4))
         self.n_eff = torch.full((len(levels.y),), levels.n_eff, dtype=torch.float64, device=device)
 
     def _entries(self, problem: Tensor, parents: Tensor) -> Tensor:
@@ -134,16 +139,36 @@ class TableScorer(Scorer):
         pieces = self._pieces(problem, parents, self._k ** (parents.shape[1] + 1))
         return torch.cat([self._against_empty(self.counts(*piece), parents.shape[1]) for piece in pieces])
 
+    def _sum_levels(self, entry: Tensor, n_entries: int) -> Tensor:
+        """Count the regulators' levels [set, entry, regulator * level] among the cells of each entry."""
+        if n_entries <= _SMALL_TABLE:
+            entries = torch.arange(1, n_entries + 1, device=entry.device)[:, None]
+            return (entry[:, None] == entries).float() @ self._indicators
+        sizes = (
+            entry.new_zeros(len(entry), n_entries + 1)
+            .scatter_add_(1, entry, torch.ones_like(entry))
+            .flatten()
+        )
+        cells = entry.short().argsort(dim=1).flatten()
+        sums = embedding_bag(cells, self._indicators, sizes.cumsum(0) - sizes, mode="sum")
+        return sums.view(len(entry), n_entries + 1, -1)[:, 1:]
+
     def extend(self, problem: Tensor, parents: Tensor) -> tuple[Tensor, Tensor]:
         size, scores = parents.shape[1], []
         n_entries = self._k ** (size + 1)
-        entries = torch.arange(1, n_entries + 1, device=problem.device)[:, None]
-        shared = self._indicators[: self._n_regulators].flatten(0, 1).T
-        for targets, held in self._pieces(problem, parents, n_entries * max(self._n_cells, shared.shape[1])):
-            cells = (self._entries(targets, held)[:, None] == entries).float()  # [set, entry, cell]
-            counts = cells @ shared
+        for targets, held in self._pieces(
+            problem,
+            parents,
+            max(min(n_entries, _SMALL_TABLE) * self._n_cells, n_entries * self._indicators.shape[1]),
+        ):
+            counts = self._sum_levels(self._entries(targets, held), n_entries)
             if self._has_own:
-                counts = torch.cat([counts, cells @ self._indicators[self._n_regulators + targets].mT], 2)
+                own = self.counts(
+                    targets, torch.cat([torch.full_like(targets, self._n_regulators)[:, None], held], 1)
+                )
+                counts = torch.cat(
+                    [counts, (own / self._weight).view(len(targets), self._k, -1).mT.float()], 2
+                )
             counts = counts.mT.reshape(len(targets), self.n_candidates, -1, self._k) * self._weight
             scores.append(self._against_empty(counts, size + 1))
         base = self.score(problem, parents)
