@@ -46,7 +46,6 @@ def methods(kind):
     return {
         "default": {},
         "ℓ-DynGFN, Table 7's reward": {"model": ridge},
-        "ℓ-DynGFN, the paper's recipe": {"model": ridge, "sampler": sdg.samplers.GFlowNet.paper()},
         "ℓ-DynGFN": {"model": "ridge"},
         "ℓ-DynBCD": {"model": "ridge", "sampler": "bcd"},
         "ℓ-DynDiBS": {"model": "ridge", "sampler": "dibs"},
@@ -61,6 +60,15 @@ def table_1():
     for kind in ("linear", "sigmoid"):
         for name, options in methods(kind).items():
             rows[kind, name] = over_seeds(lambda _, kind=kind: table_1_system(kind), **options)
+    return pd.DataFrame(rows).T
+
+
+def recipe():
+    """The paper's own sampler on Table 7's reward, for one seed."""
+    rows = {}
+    for kind in ("linear", "sigmoid"):
+        reward = methods(kind)["ℓ-DynGFN, Table 7's reward"]
+        rows[kind] = evaluate(table_1_system(kind), 0, sampler=sdg.samplers.GFlowNet.paper(), **reward)
     return pd.DataFrame(rows).T
 
 
@@ -139,4 +147,4 @@ def figure_3():
 
 
 if __name__ == "__main__":
-    main([ablations, interactions, figure_3, table_1])
+    main([ablations, interactions, figure_3, table_1, recipe])

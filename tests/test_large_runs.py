@@ -12,7 +12,7 @@ from scdyngfn._engine import run
 
 @pytest.fixture
 def edges(monkeypatch):
-    monkeypatch.setattr(run, "_CPU_BATCH_VALUES", 2**13)  # one target per shard
+    monkeypatch.setattr(run, "_CPU_BATCH_VALUES", 2**12)  # one target per shard
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
 

@@ -27,6 +27,7 @@ from .torch_settings import float32_default, one_thread
 _N_TRAINING_TARGETS = 128
 _CPU_BATCH_VALUES = 2**22  # larger tensors are mapped afresh on every allocation, which is slow
 _GPU_BYTES_PER_VALUE = 256
+_SMALL_BATCH = 32  # targets; below this the interpreter's share of the time is worth twice the memory
 _MAX_SHARDS = 64
 _N_ADAPTATION_DRAWS = 64
 
@@ -174,7 +175,8 @@ class Engine:
         budget = _CPU_BATCH_VALUES
         if self.device.type == "cuda":
             budget = torch.cuda.get_device_properties(self.device).total_memory // _GPU_BYTES_PER_VALUE
-        batch_size = max(budget // self.sampler.values_per_target(size, data.n_candidates), 1)
+        room = budget / self.sampler.values_per_target(size, data.n_candidates)
+        batch_size = int(max(room, min(2 * room, _SMALL_BATCH), 1))
         whole = Shard(
             likelihood,
             edge_table,

@@ -108,7 +108,8 @@ class MLPPolicy(Policy):
         for layer in self.hidden:
             code = nn.functional.leaky_relu(code) @ layer
         output = nn.functional.leaky_relu(code) @ self.output
-        return output[:, 1:] + mask, output[:, 0]
+        # The logit of stopping has to span the range of the log rewards, which can be thousands.
+        return output[:, 1:] + mask, output[:, 0].clamp(-15, 15).sinh()
 
 
 class Backward(nn.Module):
