@@ -60,8 +60,7 @@ def multiome(adata):
         index=["chr1:900-1100", "chr1:1200100-1200300", "chr2:900-1100", "chr1:1300000-1300200"]
     )
     seen = np.tile(np.float32([1, 1, 1, 0]), (adata.n_obs, 1))
-    with mudata.set_options(pull_on_update=False):
-        return mudata.MuData({"rna": adata, "atac": anndata.AnnData(seen, obs=adata.obs[[]], var=peaks)})
+    return mudata.MuData({"rna": adata, "atac": anndata.AnnData(seen, obs=adata.obs[[]], var=peaks)})
 
 
 @pytest.fixture(scope="session")
