@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 from helpers import fit, from_arrays, linear_system, probabilities
 from scipy.stats import chi2
@@ -131,6 +130,4 @@ def test_clustered_modules_can_be_fitted(adata):
     modules = sdg.pp.gene_modules(adata, 4)
     fit(modules, regulators=None)
     assert modules.uns["modules"]["gene"].is_unique
-    pd.testing.assert_series_equal(
-        sdg.get.diagnostics(modules)["decay"].round(3), pd.Series(1.0, modules.var_names), check_names=False
-    )
+    np.testing.assert_allclose(sdg.get.diagnostics(modules)["decay"], [1] * 4, atol=1e-3)

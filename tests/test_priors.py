@@ -70,6 +70,7 @@ def test_tables_as_people_save_them(adata, tmp_path, text):
     [
         (TABLE.assign(probability=7), "from 0 to 1"),
         (TABLE.set_axis(["a", "b", "c"], axis=1), "'source' and 'target'"),
+        (Edges(allowed=TABLE[:0]), "no row with both"),
         (np.ones((3, 3)), "over all 20 genes"),
         (Edges(required=TABLE, forbidden=TABLE), "both required and forbidden"),
         (Edges(required=[("Gene1", "Tf1")]), "not a usable regulator"),

@@ -85,6 +85,8 @@ def _from_matrix(matrix: sparse.coo_array, sources: pd.Index, targets: pd.Index,
 def locate_edges(edges: EdgeTable, genes: Genes, var: pd.DataFrame, role: str) -> pd.DataFrame:
     """Return the distinct edges among `genes`, by gene number. Of repeated probabilities the highest counts."""
     frame = edge_frame(edges, genes.names, role)
+    if frame.empty and (role == "allowed" or isinstance(edges, str | PathLike)):
+        raise ValueError(f"{role}: the table has no row with both a source and a target.")
     ends = genes.locate([*frame["source"], *frame["target"]], role).reshape(2, -1)
     found = (ends >= 0).all(0)
     if len(frame) and not found.any():
