@@ -21,7 +21,7 @@ def main(parts):
     names = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*", metavar="part", help=", ".join(names))
-    logging.getLogger("scdyngfn").setLevel("ERROR")
+    logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
     for name in parser.parse_args().parts or names:
         table, seconds = timed(names[name])
