@@ -34,7 +34,13 @@ def test_the_papers_systems(kind, limit):
     sdg.tl.fit_posterior(adata)
     assert sdg.metrics.bayes_shd(adata) <= limit
     assert sdg.metrics.kl_divergence(adata) <= limit
-    assert (sdg.get.diagnostics(adata)["n_eff"] == adata.n_obs).all()
+
+
+def test_independent_cells_keep_their_full_count(paper):
+    noisy = uncertain_system(500, 20, seed=4)
+    sdg.tl.fit_posterior(noisy, n_samples=100)
+    for adata in (paper, noisy):
+        assert (sdg.get.diagnostics(adata)["n_eff"] == adata.n_obs).all()
 
 
 def test_a_seed_decides_the_result_and_global_generators_are_untouched(adata, fitted):

@@ -21,7 +21,9 @@ _MAX_BLOCKS = 32
 _BAG_SHARE = 0.5  # a bag is a resample of this share of the cells
 _CLUMPING = torch.tensor([0.0, 1, 4, 16, 64, 256])
 _N_REFERENCE = 128  # targets from which the quantities that all share are estimated
-_MIN_INFLATION = 3.0  # below this cells count as independent; below half of it, even if they look smoothed
+_MIN_INFLATION = 3.0  # below this cells are not bagged; below half of it, even if they look smoothed
+_CHANCE_INFLATION = 1.3  # independent cells stay below this
+_NOISE_FREE = 0.01  # unexplained share of the variance
 _MIN_CONTROLS = 20
 
 
@@ -77,6 +79,10 @@ class Regression(Likelihood):
         dependent = bool(data.from_counts or suspected or inflation[0] > _MIN_INFLATION)
         ceiling = min(ceiling, n / 2) if dependent else min(n, data.max_n_eff)
 
+        # Without noise the residuals are the model's own error, which similar cells share.
+        noise_free = evidence.unexplained.median() < _NOISE_FREE
+        if noise_free and not (dependent or few_genes) and inflation[0] > _CHANCE_INFLATION:
+            ceiling = min(ceiling, n / float(inflation[0]))
         n_bags = options.n_bags if options.n_bags != "auto" else N_BAGS if dependent else 1
         n_levels, weights = 1, np.ones((1, n_blocks))
         if n_bags > 1:
