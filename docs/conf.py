@@ -23,6 +23,7 @@ html_theme, html_title = "furo", project
 
 nb_execution_mode, nb_execution_timeout, nb_execution_raise_on_error = "cache", 600, True
 nb_merge_streams = True
+nb_output_stderr = "remove"  # other libraries' warnings and progress bars
 os.environ.pop("MPLBACKEND", None)
 
 _data = Path(os.environ.get("SCDYNGFN_DATA", Path(__file__).parents[2] / "shared" / "data"))
