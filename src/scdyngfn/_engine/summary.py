@@ -27,6 +27,12 @@ class Nodes(NamedTuple):
     target_units: np.ndarray
     lags: np.ndarray | None = None  # [regulator], in a time course
 
+    def sources(self, n_candidates: int) -> np.ndarray:
+        """Return the node numbers [target, candidate]. The candidate after the regulators is the target itself."""
+        return np.column_stack([np.tile(self.regulators, (len(self.targets), 1)), self.targets])[
+            :, :n_candidates
+        ]
+
     def select(self, targets: np.ndarray) -> Nodes:
         """Keep some targets."""
         return self._replace(targets=self.targets[targets], target_units=self.target_units[targets])
@@ -79,8 +85,7 @@ def summarize(
     threshold = probability.topk(min(_N_EDGES_KEPT, n_candidates)).values[:, -1:]
     kept = (times_sampled > 0) | ((probability >= threshold) & (reward.prior.marginal > 0))
 
-    # The candidate after the regulators is the target itself.
-    source = np.column_stack([np.tile(nodes.regulators, (n_targets, 1)), nodes.targets])[:, :n_candidates]
+    source = nodes.sources(n_candidates)
     source = source.astype(np.min_scalar_type(source.max()))
     unit = np.append(nodes.regulator_units, 1)[:n_candidates] * nodes.target_units[:, None]
     keep = kept.cpu().numpy()

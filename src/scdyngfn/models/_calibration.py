@@ -16,7 +16,7 @@ from ..priors._set_prior import EXPECTED_PARENTS, log_size_prior
 from ._gaussian import Projector, log_evidence
 from ._views import Correlations
 
-_MIN_SQUARED_Z = 4.0  # a forward search ends at a step that no prior would accept
+MIN_SQUARED_Z = 4.0  # a forward search ends at a step that no prior would accept
 _CREDIBLE = 3  # parents after which a target's inflation is read: further ones may only be soaking it up
 _MAX_G = 1e8
 
@@ -61,7 +61,7 @@ def forward_search(
         unexplained[active, size] = left[:, 0].double()
         null_variance[active, size] = (partial.sum(1) / others.sum(1).clamp(min=1) / m).double()
         best, choice = (partial * is_regulator).max(1)
-        keep = best * n_eff > _MIN_SQUARED_Z * m
+        keep = best * n_eff > MIN_SQUARED_Z * m
         others = others.scatter_(1, choice[:, None], False)[keep]
         active, parents = active[keep], torch.cat([parents, choice[:, None]], 1)[keep]
     return Path(unexplained, null_variance, int(is_regulator.sum()), m)

@@ -11,7 +11,8 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-_MIN_SQUARED_Z = 4.0
+from ._calibration import MIN_SQUARED_Z
+
 _MIN_HELD_Z = 0.5  # a slope that keeps less than this many standard errors has vanished
 _DEPTH = 8
 
@@ -40,9 +41,9 @@ def echo_penalties(xx: Tensor, xy: Tensor, own: Tensor, n_eff: Tensor) -> Tensor
         partial = torch.where(variance > 1e-4, products / (variance * left.clamp(min=1e-8)).sqrt(), 0)
         plain, held = partial * partial[0].sign() * n_eff[:, None].sqrt()
         best, choice = torch.minimum(plain, held).max(1)
-        if not (use := (best > _MIN_SQUARED_Z**0.5)[:, None]).any():
+        if not (use := (best > MIN_SQUARED_Z**0.5)[:, None]).any():
             break
     evidence = -n_eff[:, None] / 2 * torch.log1p(-partial[0].square().clamp(max=1 - 1e-8))
     return torch.where(
-        (held < _MIN_HELD_Z) & (plain**2 > _MIN_SQUARED_Z) & (variance[1] > 1e-4), 2 * evidence, 0
+        (held < _MIN_HELD_Z) & (plain**2 > MIN_SQUARED_Z) & (variance[1] > 1e-4), 2 * evidence, 0
     ).float()

@@ -104,9 +104,7 @@ def compare_groups(
     node, tables = names.get_indexer(study.genes.names), []
     for regression, nodes in design.regressions(study.cohort(np.union1d(*cells)), in_second):
         ends = node[nodes.targets]
-        sources = np.column_stack([np.tile(node[nodes.regulators], (len(ends), 1)), ends])[
-            :, : regression.n_candidates
-        ]
+        sources = node[nodes.sources(regression.n_candidates)]
         strength, allowed = (
             np.take_along_axis(matrix.T.tocsr()[ends].toarray(), sources, 1)
             for matrix in (probability, edge_prior)
